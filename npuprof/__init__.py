@@ -1,0 +1,32 @@
+"""Find out why a model is slow on an NPU, whoever made the chip."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from npuprof.errors import NpuprofError
+
+if TYPE_CHECKING:
+    from npuprof.loading import from_frame, load
+    from npuprof.profile import Profile
+    from npuprof.running import run
+
+__version__ = "0.1.0"
+__all__ = ["NpuprofError", "Profile", "from_frame", "load", "run"]
+
+# Resolved on first use, so that importing the package does not load pandas.
+_MODULE_OF = {
+    "Profile": "profile",
+    "from_frame": "loading",
+    "load": "loading",
+    "run": "running",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module 'npuprof' has no attribute {name!r}")
+    return getattr(import_module(f"npuprof.{_MODULE_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

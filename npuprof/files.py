@@ -1,0 +1,61 @@
+"""Writing files so that nothing is overwritten by accident or left half written."""
+
+import os
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import count
+from pathlib import Path
+
+from npuprof.errors import StorageError
+
+PathLike = str | os.PathLike[str]
+DEFAULT_FOLDER = Path("npuprof-out")
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Turn a full disk or a read-only folder into a plain message."""
+    try:
+        yield
+    except OSError as error:
+        reason = os.strerror(error.errno) if error.errno else str(error)
+        raise StorageError(f"Cannot write {path}: {reason}. Choose another place with -o.") from error
+
+
+@contextmanager
+def new_file(path: PathLike, *, force: bool = False) -> Iterator[Path]:
+    """Yields a temporary path beside `path`, which takes its place once it is whole."""
+    path = Path(path)
+    if path.is_dir():
+        raise StorageError(f"{path} is a folder. Give the name of a file.")
+    if path.exists() and not force:
+        raise StorageError(f"{path} already exists. Choose another name, or overwrite it with --force (force=True).")
+    if path.exists() and not path.is_file():
+        yield path  # a device or a pipe must be written to, never replaced
+        return
+    path = path.resolve()
+    partial = path.with_name(f".{path.name[:100]}.{os.getpid()}.partial")
+    try:
+        with writing(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            yield partial
+            partial.replace(path)
+    finally:
+        with suppress(OSError):
+            partial.unlink()
+
+
+def new_default_folder(model: str) -> Path:
+    """Claim a fresh folder in `npuprof-out`. Creating it is the lock, so two captures never share one."""
+    readable = re.sub(r"[^\w.-]+", "_", Path(model).stem)[:60].strip("._") or "profile"
+    stem = f"{readable}-{time.strftime('%Y%m%d-%H%M%S')}"
+    with writing(DEFAULT_FOLDER):
+        DEFAULT_FOLDER.mkdir(exist_ok=True)
+        for attempt in count(1):
+            folder = DEFAULT_FOLDER / (stem if attempt == 1 else f"{stem}-{attempt}")
+            with suppress(FileExistsError):
+                folder.mkdir()
+                break
+    return folder

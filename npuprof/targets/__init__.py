@@ -1,0 +1,157 @@
+"""A chip's peak figures. The built-in ones are the TOML files here, in the syntax of a user's own."""
+
+import difflib
+import os
+import tomllib
+from dataclasses import dataclass, field, fields, replace
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+from npuprof.errors import InputError
+from npuprof.units import parse_bytes, parse_bytes_per_s, parse_hz
+
+
+@dataclass(frozen=True)
+class Memory:
+    on_npu: bool | None = None
+    fast: bool | None = None
+    capacity_bytes: int | None = None
+    bandwidth_bytes_per_s: float | None = None
+
+
+@dataclass(frozen=True)
+class Target:
+    """Any figure may be unknown."""
+
+    name: str | None = None
+    description: str | None = None
+    base: str | None = None  # the built-in target that a file builds on
+    collector: str | None = None  # what `run` uses for it
+    clock_hz: float | None = None
+    macs_per_cycle: float | None = None  # over all cores
+    macs_per_s: float | None = None  # for a chip whose rate is known without a clock
+    bandwidth_bytes_per_s: float | None = None  # of system memory
+    cores: int | None = None
+    memories: dict[str, Memory] = field(default_factory=dict)
+    regions: dict[str, str] = field(default_factory=dict)  # a compiler's logical region, to its memory
+
+    @property
+    def peak_macs_per_s(self) -> float | None:
+        if self.macs_per_cycle and self.clock_hz:
+            return self.macs_per_cycle * self.clock_hz
+        return self.macs_per_s
+
+    def overridden_by(self, other: "Target") -> "Target":
+        """These figures, with every one that `other` states in their place."""
+        memories = dict(self.memories)
+        if other.bandwidth_bytes_per_s:
+            memories = {
+                name: memory if memory.fast or memory.on_npu else replace(memory, bandwidth_bytes_per_s=None)
+                for name, memory in memories.items()
+            }
+        for name, memory in other.memories.items():
+            memories[name] = _overlay(memories.get(name, Memory()), memory)
+        return replace(_overlay(self, other), memories=memories, regions=self.regions | other.regions)
+
+
+TargetSpec = str | os.PathLike[str] | Target | None
+Figure = str | float | None
+_Figures = TypeVar("_Figures", Memory, Target)
+
+
+def _overlay(under: _Figures, over: _Figures) -> _Figures:
+    stated = {f.name: getattr(over, f.name) for f in fields(over)}
+    return replace(under, **{name: value for name, value in stated.items() if value is not None})
+
+
+@cache
+def builtin_targets() -> dict[str, Target]:
+    return {
+        name: _from_table({"name": name, **table})
+        for path in sorted(Path(__file__).parent.glob("*.toml"))
+        for name, table in tomllib.loads(path.read_text(encoding="utf-8")).items()
+    }
+
+
+def builtin_target(name: str) -> Target:
+    known = builtin_targets()
+    if name.lower() in known:
+        return known[name.lower()]
+    close = difflib.get_close_matches(name.lower(), known, n=3)
+    hint = f" Did you mean {' or '.join(close)}?" if close else ""
+    raise InputError(f"{name!r} is neither a known target nor a TOML file.{hint} `npuprof targets` lists them.")
+
+
+def stated_target(spec: TargetSpec, clock: Figure = None, bandwidth: Figure = None) -> Target:
+    """What the user stated, and no more: a built-in name only sets `base`."""
+    if spec is None or isinstance(spec, Target):
+        target = spec or Target()
+    elif str(spec).lower() not in builtin_targets() and (Path(spec).is_file() or Path(spec).suffix == ".toml"):
+        target = _read_file(Path(spec))
+    else:
+        target = Target(base=builtin_target(str(spec)).name)
+    return target.overridden_by(
+        Target(
+            clock_hz=None if clock is None else parse_hz(clock),
+            bandwidth_bytes_per_s=None if bandwidth is None else parse_bytes_per_s(bandwidth),
+        )
+    )
+
+
+def with_base(stated: Target) -> Target:
+    return builtin_target(stated.base).overridden_by(stated) if stated.base else stated
+
+
+def _read_file(path: Path) -> Target:
+    try:
+        target = _from_table({"name": path.stem, **tomllib.loads(path.read_text(encoding="utf-8-sig"))})
+        return replace(target, base=builtin_target(target.base).name) if target.base else target
+    except (OSError, ValueError, RecursionError, InputError) as error:
+        raise InputError(f"Cannot read the target file {path}: {error}") from error
+
+
+def _of_type(kind: type, wanted: str) -> Any:
+    def check(value: Any) -> Any:
+        if not isinstance(value, kind):
+            raise ValueError(f"{value!r} must be {wanted}")
+        return value
+
+    return check
+
+
+def _positive(value: Any) -> float:
+    if type(value) not in (int, float) or not 0 < value < float("inf"):
+        raise ValueError(f"{value!r} must be a positive number")
+    return value
+
+
+_text, _flag, _table = _of_type(str, "text"), _of_type(bool, "true or false"), _of_type(dict, "a table")
+
+# A key of the file: the field that it fills, and how it is read.
+_MEMORY_KEYS = {
+    "on_npu": ("on_npu", _flag),
+    "fast": ("fast", _flag),
+    "capacity": ("capacity_bytes", parse_bytes),
+    "bandwidth": ("bandwidth_bytes_per_s", parse_bytes_per_s),
+}
+_TARGET_KEYS = {
+    **{key: (key, _text) for key in ("name", "description", "base", "collector")},
+    "clock": ("clock_hz", parse_hz),
+    "macs_per_cycle": ("macs_per_cycle", _positive),
+    "macs_per_s": ("macs_per_s", _positive),
+    "bandwidth": ("bandwidth_bytes_per_s", parse_bytes_per_s),
+    "cores": ("cores", lambda count: int(_positive(count))),
+    "memories": ("memories", lambda all_: {n: Memory(**_read_keys(m, _MEMORY_KEYS)) for n, m in _table(all_).items()}),
+    "regions": ("regions", lambda all_: {region: _text(memory) for region, memory in _table(all_).items()}),
+}
+
+
+def _read_keys(table: Any, keys: dict[str, Any]) -> dict[str, Any]:
+    if strangers := _table(table).keys() - keys.keys():
+        raise ValueError(f"unknown key {min(strangers)!r}; the keys are {', '.join(keys)}")
+    return {keys[key][0]: keys[key][1](value) for key, value in table.items()}
+
+
+def _from_table(table: dict[str, Any]) -> Target:
+    return Target(**_read_keys(table, _TARGET_KEYS))

@@ -1,0 +1,19 @@
+"""Users' text, made safe to show."""
+
+import re
+
+# Control characters can move a terminal's cursor, and direction overrides can reorder a line.
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: object) -> str:
+    """One line, with control characters spelled out."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], str(text))
+
+
+def shorten(text: str, length: int) -> str:
+    """Cut the middle: names tend to differ at their ends."""
+    if len(text) <= length:
+        return text
+    head = (length - 1) // 3
+    return f"{text[:head]}…{text[len(text) - (length - 1 - head) :]}"
