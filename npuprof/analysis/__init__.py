@@ -1,0 +1,149 @@
+"""What a capture means. Analysis goes by the columns that a capture has, never by its vendor."""
+
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from npuprof import schema
+from npuprof.analysis import groups
+from npuprof.analysis.attribution import Attribution, attribute
+from npuprof.analysis.findings import Finding, find, findings_table
+from npuprof.analysis.latency import Latency, latency_column, summarise_latency, timed_runs
+from npuprof.analysis.layers import cost, layer_columns, layer_provenance, layer_table
+from npuprof.analysis.memory import MemoryUse, memory_use
+from npuprof.analysis.sample import Sample, good_runs
+from npuprof.analysis.timeline import Layout, lay_out
+from npuprof.analysis.totals import Columns
+from npuprof.capture import Capture
+from npuprof.errors import InputError
+from npuprof.provenance import Source
+from npuprof.resolving import resolve
+from npuprof.units import plural
+
+GROUPINGS = ("type", "block", "engine", "engine_class", "bound")
+
+
+class Analysis:
+    """Every part is worked out on first use, and once."""
+
+    def __init__(self, captured: Capture) -> None:
+        self.capture = resolve(captured)
+
+    @cached_property
+    def layers(self) -> pd.DataFrame:
+        """In the order that they ran."""
+        return layer_table(self._layer_columns)
+
+    @cached_property
+    def ranked_layers(self) -> pd.DataFrame:
+        """Costliest first."""
+        return self.layers.loc[cost(self.layers).sort_values(ascending=False, kind="stable").index]
+
+    @property
+    def runs(self) -> pd.DataFrame:
+        """The runs, each with a latency where its ops give one, and with `good` and `outlier` marked."""
+        return self._timed_runs[0]
+
+    @cached_property
+    def latency(self) -> Latency:
+        return summarise_latency(self.capture, *self._timed_runs, self.layers)
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        matrix_busy_share = None
+        if (self._layer_columns["cause"] == "vector_unit").any():
+            busy = self.engine_classes.set_index("engine_class")["busy_share"].dropna()
+            matrix_busy_share = busy.get("matrix")
+        return find(self.capture, self._layer_columns, matrix_busy_share)
+
+    @cached_property
+    def findings_table(self) -> pd.DataFrame:
+        return findings_table(self.findings, self.latency)
+
+    @cached_property
+    def bounds(self) -> pd.DataFrame:
+        return groups.by_bound(self.layers)
+
+    @cached_property
+    def engine_classes(self) -> pd.DataFrame:
+        return groups.by_engine(self._sample, self._time, self.latency, "engine_class")
+
+    @cached_property
+    def memory(self) -> MemoryUse:
+        return memory_use(self.capture)
+
+    @cached_property
+    def layout(self) -> Layout | None:
+        return lay_out(self.capture)
+
+    @cached_property
+    def typical_run_row(self) -> int | None:
+        """The row in `runs` of the good run, with ops, that is nearest the median latency."""
+        rows = self._sample.run_rows
+        if not len(rows):
+            return None
+        values = self.runs[latency_column(self.runs)].to_numpy(float, na_value=0)[rows]
+        return int(rows[np.abs(values - np.median(values)).argmin()])
+
+    @cached_property
+    def provenance(self) -> dict[str, Source]:
+        """The source of every column of numbers that holds any, by "table.column"."""
+        numbers = [
+            f"{table}.{column}"
+            for table in schema.TABLES
+            for column, dtype in self.capture.table(table).dtypes.items()
+            if dtype.kind in "iuf" and column not in schema.IDENTIFIERS
+        ]
+        captured = {column: source for column in numbers if (source := self.capture.source_of(column))}
+        return captured | layer_provenance(self.capture, self._layer_columns)
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        """What a reader needs to know in order to trust the numbers, and what would make them say more."""
+        runs, layers, notes = self.capture.runs, self._layer_columns, [*self.latency.incomplete]
+        failed = runs["status"][runs["status"] != "ok"]
+        if len(failed):
+            notes.append(f"The figures leave out {plural(len(failed), 'failed run')} ({failed.iloc[0]}).")
+        if runs["warmup"].to_numpy(bool)[good_runs(runs)].any():
+            notes.append("Only warm-up runs finished, so the figures are theirs.")
+        unknown = layers["bound"] == "unknown"
+        weights = np.nan_to_num(layers["share"]) if self._time else np.ones(len(unknown))
+        if weights[unknown].sum() > 0.25 * weights.sum():
+            needs = pd.Series(weights[unknown]).groupby(layers["evidence"][unknown]).sum().idxmax()
+            notes.append(f"No verdict for {plural(unknown.sum(), 'layer')}; a verdict {_what_it_needs(needs)}.")
+        return (*notes, *self.capture.notes)
+
+    def by(self, grouping: str) -> pd.DataFrame:
+        match grouping:
+            case "type":
+                return groups.by_label(self.layers, self.layers["type"])
+            case "block":
+                return groups.by_block(self.layers)
+            case "engine":
+                return groups.by_engine(self._sample, self._time, self.latency, "engine")
+            case "engine_class":
+                return self.engine_classes
+            case "bound":
+                return self.bounds
+        raise InputError(f"Cannot group by {grouping!r}. Choose from {', '.join(GROUPINGS)}.")
+
+    @cached_property
+    def _sample(self) -> Sample:
+        return Sample(self.capture, good_runs(self.capture.runs))
+
+    @cached_property
+    def _time(self) -> Attribution | None:
+        return attribute(self.capture, self._sample)
+
+    @cached_property
+    def _layer_columns(self) -> Columns:
+        return layer_columns(self.capture, self._sample, self._time)
+
+    @cached_property
+    def _timed_runs(self) -> tuple[pd.DataFrame, Source | None]:
+        return timed_runs(self.capture, self._sample, self._time)
+
+
+def _what_it_needs(evidence: str) -> str:
+    return evidence if evidence.startswith("needs") else "needs MAC counts and the peak MAC rate, or compute cycles"

@@ -1,0 +1,29 @@
+"""Remedies: the vendor's own where it has any for a cause, and general ones otherwise."""
+
+from collections.abc import Collection, Sequence
+
+from npuprof.remedy import Cause, Remedy
+
+_GENERAL = (
+    Remedy("fallback", "model change", "replace these ops with ones that the NPU supports."),
+    Remedy("weights_streamed", "model change", "make these weights smaller, by fewer bits, pruning or low rank."),
+    Remedy("weights_reread", "compiler setting", "keep these weights in fast memory while the layer runs."),
+    Remedy("activations_reread", "compiler setting", "keep these inputs in fast memory, or use larger tiles."),
+    Remedy("activations_spill", "model change", "lower the resolution or channels here until the activations fit."),
+    Remedy("activations_streamed", "model change", "fuse these layers with their neighbours, or use a narrower type."),
+    Remedy("wasted_bursts", "model change", "make the channel count a multiple of the NPU's alignment."),
+    Remedy("scattered", "model change", "do this lookup on the host and pass the result in as an input."),
+    Remedy("bandwidth", "model change", "move fewer bytes, with narrower types or smaller tensors."),
+    Remedy("data_movement", "model change", "export the model in the NPU's own layout, so that these ops go away."),
+    Remedy("idle_cores", "runtime setting", "run one request on each core, if throughput is what counts."),
+    Remedy("low_utilization", "model change", "use ordinary convolutions with channel counts that fill the array."),
+    Remedy("vector_unit", "model change", "use fewer or cheaper ops of these types, or run them on less data."),
+    Remedy("arithmetic", "model change", "do less arithmetic; faster memory would not help."),
+    Remedy("suspect", "capture", "Capture again, with several runs, before changing anything."),
+)
+
+
+def remedies_for(cause: Cause, layers: Collection[str], offered: Sequence[Remedy]) -> tuple[Remedy, ...]:
+    covered = set(layers)
+    own = [r for r in offered if r.cause == cause and (not r.layers or covered.intersection(r.layers))]
+    return tuple(own or (remedy for remedy in _GENERAL if remedy.cause == cause))

@@ -1,0 +1,124 @@
+"""Dividing each run's latency among its ops."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Literal
+
+import numpy as np
+
+from npuprof.analysis.sample import Counts, Sample
+from npuprof.capture import Capture
+
+Unit = Literal["ns", "cycles"]
+TIME_COLUMNS: dict[Unit, tuple[str, str]] = {"ns": ("start_ns", "duration_ns"), "cycles": ("start_cycles", "cycles")}
+_OPS_PER_SWEEP = 100_000  # small enough to stay in the processor's cache
+
+
+@dataclass(frozen=True)
+class Attribution:
+    """All times are in `unit`."""
+
+    unit: Unit
+    elapsed: Counts  # each op's own time
+    attributed: Counts  # each op's part of its run's latency
+    start: np.ndarray | None  # None unless the source gives every start
+    run_extent: np.ndarray  # what the ops alone say of each run's latency
+    run_total: np.ndarray  # what each run's shares are parts of
+    share: np.ndarray  # each op's part of the mean inference
+    shows_overlap: bool  # false if we cannot tell which ops ran together
+
+    @property
+    def is_serial(self) -> bool:
+        return self.attributed is self.elapsed
+
+
+def attribute(capture: Capture, sample: Sample) -> Attribution | None:
+    """None if the ops have no time."""
+    critical = sample.counts("critical_cycles")
+    duration_ns = None if critical else sample.counts("duration_ns")
+    unit: Unit = "ns" if duration_ns else "cycles"
+    elapsed = duration_ns or sample.counts("cycles") or critical
+    if elapsed is None:
+        return None
+    start_column, time_column = TIME_COLUMNS[unit]
+    start = known_starts(sample.counts(start_column), elapsed)
+
+    attributed = critical or elapsed
+    if start is None or critical:
+        run_extent = sample.by_run(attributed.values)
+    else:
+        end = start + elapsed.values
+        run_extent = np.zeros(sample.run_count, np.int64)
+        np.maximum.at(run_extent, sample.run, end)
+        if not _one_after_another(sample.run, start, end):
+            attributed = Counts(_split_instants(sample, start, end), elapsed.known)
+        del end
+    stated = capture.runs[time_column].to_numpy(np.int64, na_value=0)[sample.run_rows]
+    run_total = np.maximum(stated, run_extent)
+    share = (1 / (np.maximum(run_total, 1.0) * sample.run_count))[sample.run]
+    share *= attributed.values
+    return Attribution(
+        unit, elapsed, attributed, start, run_extent, run_total, share, start is not None or bool(critical)
+    )
+
+
+def known_starts(start: Counts | None, elapsed: Counts) -> np.ndarray | None:
+    """The starts, if every op that takes time has one."""
+    if start is None or (start.known is not None and elapsed.values[~start.known].any()):
+        return None
+    return start.values
+
+
+def _one_after_another(run: np.ndarray, start: np.ndarray, end: np.ndarray) -> bool:
+    return bool(((run[1:] > run[:-1]) | ((run[1:] == run[:-1]) & (start[1:] >= end[:-1]))).all())
+
+
+class Sweep:
+    """The starts and ends of some whole runs' ops, in order. Between two of them, nothing changes."""
+
+    def __init__(self, run: np.ndarray, start: np.ndarray, end: np.ndarray) -> None:
+        points = np.column_stack([start, end]).ravel()
+        runs = np.repeat(run - run.min(), 2).astype(np.int64)
+        stride = int(points.max()) + 1
+        fits_one_key = stride * (int(runs.max()) + 1) < 2**63
+        self._order = np.argsort(runs * stride + points, kind="stable") if fits_one_key else np.lexsort((points, runs))
+        self.instants = points[self._order]
+        self.lengths = np.diff(self.instants, append=0)  # meaningless where no op is running
+        self._op = self._order >> 1
+        self._step = (1 - 2 * (self._order & 1)).astype(np.int8)
+
+    def running(self, ops: np.ndarray) -> np.ndarray:
+        """How many of these ops run in each interval."""
+        return np.cumsum(self._step * ops[self._op], dtype=np.int32)
+
+    def totals_by_op(self, per_interval: np.ndarray) -> np.ndarray:
+        """For each op, the sum over the intervals that it spans."""
+        before = np.empty(len(self._order))
+        before[self._order] = np.r_[0.0, np.cumsum(per_interval[:-1])]
+        return before[1::2] - before[::2]
+
+
+def sweeps(run: np.ndarray, start: np.ndarray, end: np.ndarray) -> Iterator[tuple[slice | np.ndarray, Sweep]]:
+    """Sweeps over a few runs at a time, each with the ops that it covers."""
+    order = None if (run[1:] >= run[:-1]).all() else np.argsort(run, kind="stable")
+    ordered = run if order is None else run[order]
+    cuts = np.unique(np.r_[np.searchsorted(ordered, ordered[::_OPS_PER_SWEEP]), len(run)])
+    for first, last in pairwise(cuts):
+        ops = slice(first, last) if order is None else order[first:last]
+        yield ops, Sweep(run[ops], start[ops], end[ops])
+
+
+def _split_instants(sample: Sample, start: np.ndarray, end: np.ndarray) -> np.ndarray:
+    """Each instant goes in equal parts to the compute ops running, or else to the transfers, or else to the rest."""
+    tiers = [sample.has_label("kind", *kinds) for kinds in (("compute", "host"), ("transfer",), ("other",))]
+    attributed = np.zeros(sample.op_count)
+    for ops, sweep in sweeps(sample.run, start, end):
+        unclaimed = sweep.lengths
+        for members in (tier[ops] for tier in tiers):
+            if members.any():
+                running = sweep.running(members)
+                claimed = unclaimed * (running > 0)
+                attributed[ops] += sweep.totals_by_op(claimed / np.maximum(running, 1)) * members
+                unclaimed = unclaimed - claimed
+    return attributed

@@ -1,0 +1,112 @@
+"""Answers to "why is it slow?": one finding per cause, ranked by what is at stake."""
+
+from dataclasses import dataclass
+from typing import get_args
+
+import numpy as np
+import pandas as pd
+
+from npuprof.analysis.advice import remedies_for
+from npuprof.analysis.causes import LOW_UTILIZATION
+from npuprof.analysis.latency import Latency
+from npuprof.analysis.totals import Columns, floats, ratio
+from npuprof.analysis.wording import Group, describe
+from npuprof.capture import Capture
+from npuprof.remedy import Cause, Remedy
+
+NEGLIGIBLE = 0.005  # of the latency, or of the traffic where there is no time
+_ALWAYS_SHOWN = ("fallback", "suspect")
+
+
+@dataclass(frozen=True)
+class Finding:
+    cause: Cause
+    title: str
+    detail: str
+    layers: tuple[str, ...]  # most at stake first
+    share: float | None  # of the latency that these layers take
+    saving_share: float | None  # the most that removing the cause could save; savings do not add up
+    remedies: tuple[Remedy, ...]
+
+
+def find(capture: Capture, layers: Columns, matrix_busy_share: float | None) -> list[Finding]:
+    share = layers["share"]
+    untimed = np.isnan(share).all()
+    ranked = []
+    for cause in get_args(Cause):
+        members = np.flatnonzero(_members(cause, layers))
+        if not members.size:
+            continue
+        savings = np.where(layers["cause"] == "suspect", np.nan, share * _recoverable_part(cause, layers))[members]
+        if untimed:
+            stakes = np.nan_to_num(ratio(layers["top_bytes"], np.nansum(layers["moved_bytes"])))[members]
+        else:
+            stakes = np.nan_to_num(share[members] if np.isnan(savings).all() else savings)
+        if stakes.sum() < NEGLIGIBLE and cause not in _ALWAYS_SHOWN:
+            continue
+        members = members[np.argsort(-stakes, kind="stable")]
+        names = tuple(layers["layer"][members])
+        title, detail = describe(cause, Group(capture, layers, members, matrix_busy_share))
+        remedies = remedies_for(cause, names, capture.remedies)
+        finding = Finding(cause, title, detail, names, _total(share[members]), _total(savings), remedies)
+        # Arithmetic that is well used is not a fault, so it comes after every cause that is.
+        ranked.append(((cause != "fallback", cause == "arithmetic", -stakes.sum()), finding))
+    return [finding for _, finding in sorted(ranked, key=lambda pair: pair[0])]
+
+
+def _total(values: np.ndarray) -> float | None:
+    return None if np.isnan(values).all() else float(np.nansum(values))
+
+
+def _members(cause: Cause, layers: Columns) -> np.ndarray:
+    """Idle cores and an empty array cost time whatever else holds a layer back, so they cut across verdicts."""
+    if cause == "idle_cores":
+        return (layers["cores_part"] < 1) & ~layers["has_host"]
+    if cause == "low_utilization":
+        beyond_estimate = (layers["cause"] == "unexplained") & (layers["method"] == "split")
+        could_be = beyond_estimate | (layers["cause"] == "idle_cores") | (layers["cause"] == cause)
+        return could_be & (layers["core_utilization"] < LOW_UTILIZATION)
+    return layers["cause"] == cause
+
+
+def _recoverable_part(cause: Cause, layers: Columns) -> np.ndarray | float:
+    """The most of each layer's time that removing the cause could save; NaN where nothing can be promised."""
+    match cause:
+        case "fallback" | "suspect" | "arithmetic" | "vector_unit":
+            return np.nan
+        case "data_movement":
+            return 1.0
+        case "unexplained":
+            return 1 - layers["explained_part"].clip(0, 1)
+        case "idle_cores":
+            return np.where(layers["bound"] == "memory", 1 - layers["wait_part"], 1) * (1 - layers["cores_part"])
+        case "low_utilization":
+            return 1 - layers["core_utilization"] / LOW_UTILIZATION
+        case _:
+            return floats(layers["wait_part"])
+
+
+def findings_table(findings: list[Finding], latency: Latency) -> pd.DataFrame:
+    saving = pd.array([finding.saving_share for finding in findings], "Float64")
+
+    def saved(total: float | None) -> pd.api.extensions.ExtensionArray:
+        return pd.array(np.rint(floats(saving) * (np.nan if total is None else total)), "Int64")
+
+    def text(values: list[str | None]) -> pd.api.extensions.ExtensionArray:
+        return pd.array(values, "string")
+
+    return pd.DataFrame(
+        {
+            "cause": text([finding.cause for finding in findings]),
+            "title": text([finding.title for finding in findings]),
+            "detail": text([finding.detail for finding in findings]),
+            "share": pd.array([finding.share for finding in findings], "Float64"),
+            "saving_share": saving,
+            "saving_ns": saved(latency.duration_ns),
+            "saving_cycles": saved(latency.cycles),
+            "remedy": text([" ".join(map(str, finding.remedies)) or None for finding in findings]),
+            "takes": text([finding.remedies[0].takes if finding.remedies else None for finding in findings]),
+            "verified": np.array([any(r.verified for r in finding.remedies) for finding in findings], bool),
+            "layers": pd.Series([list(finding.layers) for finding in findings], dtype=object),
+        }
+    )

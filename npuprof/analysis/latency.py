@@ -1,0 +1,92 @@
+"""The latency of one inference, and how it varies between runs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from npuprof.analysis.attribution import TIME_COLUMNS, Attribution, Unit
+from npuprof.analysis.sample import SPREAD, Sample, good_runs
+from npuprof.capture import Capture
+from npuprof.provenance import Source, weakest
+from npuprof.units import format_ns, plural
+
+_OUTLIER_IQRS = 3  # Tukey's fence for "far out"
+
+
+@dataclass(frozen=True)
+class Latency:
+    """Medians over the good runs after warm-up."""
+
+    duration_ns: float | None
+    cycles: float | None
+    p05_ns: float | None  # the spread needs two runs
+    p95_ns: float | None
+    runs: int
+    source: Source | None
+    incomplete: tuple[str, ...]  # reasons why the true latency is higher
+
+    def __str__(self) -> str:
+        return f"{'at least ' if self.incomplete and self.source else ''}{self.part(1)}"
+
+    def part(self, share: float) -> str:
+        """A share of the latency, as text in the best unit known."""
+        if self.duration_ns is not None:
+            return format_ns(share * self.duration_ns)
+        return "unknown" if self.cycles is None else f"{share * self.cycles:,.0f} cycles"
+
+
+def timed_runs(capture: Capture, sample: Sample, time: Attribution | None) -> tuple[pd.DataFrame, Source | None]:
+    """`runs` with the ops' extent where the source gives no total, and `good` and `outlier` marked."""
+    runs = capture.runs.copy()
+    source = capture.source_of("runs.duration_ns") or capture.source_of("runs.cycles")
+    if time is not None:
+        column = TIME_COLUMNS[time.unit][1]
+        op_source = capture.source_of(f"ops.{column}") or capture.source_of("ops.critical_cycles")
+        if capture.source_of(f"runs.{column}") is None:
+            runs.loc[sample.run_rows, column] = time.run_extent
+            source = op_source if time.unit == "ns" else source or op_source
+        if time.unit == "ns" and source == "derived" and capture.source_of("runs.cycles") is None:
+            _add_cycles(runs, sample, time)
+        if time.unit == "cycles" and capture.target.clock_hz and runs["duration_ns"].isna().all():
+            runs["duration_ns"] = (runs["cycles"] * (1e9 / capture.target.clock_hz)).round().astype("Int64")
+            source = weakest("derived", source)
+    runs["good"] = good = good_runs(runs)
+    values = runs[latency_column(runs)].to_numpy(float, na_value=np.nan)
+    runs["outlier"] = False
+    if np.isfinite(values[good]).sum() >= 8:
+        low, high = np.nanquantile(values[good], [0.25, 0.75])
+        margin = max(_OUTLIER_IQRS * (high - low), 0.01 * high)
+        runs["outlier"] = good & ((values > high + margin) | (values < low - margin))
+    return runs, source
+
+
+def _add_cycles(runs: pd.DataFrame, sample: Sample, time: Attribution) -> None:
+    if time.start is None and (cycles := sample.counts("cycles")):
+        runs.loc[sample.run_rows, "cycles"] = sample.by_run(cycles.values)
+
+
+def latency_column(runs: pd.DataFrame) -> str:
+    unit: Unit = "ns" if runs["duration_ns"].notna().any() else "cycles"
+    return TIME_COLUMNS[unit][1]
+
+
+def summarise_latency(capture: Capture, runs: pd.DataFrame, source: Source | None, layers: pd.DataFrame) -> Latency:
+    good = runs["good"].to_numpy(bool)
+    duration_ns, cycles = (runs[column].array[good].dropna().to_numpy(float) for column in ("duration_ns", "cycles"))
+    uncosted = ((layers["bound"] == "host") & layers["share"].isna()).to_numpy(bool)
+    incomplete = capture.incomplete
+    if uncosted.any():
+        incomplete = (*incomplete, f"The time of {plural(uncosted.sum(), 'layer')} on the CPU is not included.")
+        if not (duration_ns.any() or cycles.any()):
+            duration_ns = cycles = np.empty(0)  # nothing ran on the NPU, which is not a latency of 0
+    p05_ns, _, p95_ns = map(float, np.quantile(duration_ns, SPREAD)) if len(duration_ns) > 1 else (None, None, None)
+    return Latency(
+        duration_ns=float(np.median(duration_ns)) if len(duration_ns) else None,
+        cycles=float(np.median(cycles)) if len(cycles) else None,
+        p05_ns=p05_ns,
+        p95_ns=p95_ns,
+        runs=int(good.sum()),
+        source=source if len(duration_ns) or len(cycles) else None,
+        incomplete=incomplete,
+    )

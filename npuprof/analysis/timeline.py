@@ -1,0 +1,95 @@
+"""Placing runs and ops on one time axis, for traces and plots."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from npuprof.analysis.attribution import TIME_COLUMNS, Sweep, Unit, known_starts
+from npuprof.analysis.sample import Sample
+from npuprof.capture import Capture
+from npuprof.schema import has_data
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """Arrays follow the rows of `ops` and `runs`, and count from the start of the capture, in `unit`."""
+
+    unit: Unit
+    op_start: np.ndarray
+    op_end: np.ndarray
+    op_timed: np.ndarray  # false where the time is unknown; such an op has no length
+    op_run: np.ndarray  # its row in `runs`
+    run_start: np.ndarray
+    run_end: np.ndarray
+    ops_end_to_end: bool  # the source gives no starts, so these are ours, and reports must say so
+    runs_end_to_end: bool
+
+
+def lay_out(capture: Capture) -> Layout | None:
+    """None if nothing has a time."""
+    ops, runs = capture.ops, capture.runs
+    units = (u for table in (ops, runs) for u, (_, column) in TIME_COLUMNS.items() if has_data(table[column]))
+    unit = next(units, "cycles" if has_data(ops["critical_cycles"]) else None)
+    if unit is None:
+        return None
+    start_column, time_column = TIME_COLUMNS[unit]
+    sample = Sample(capture, np.ones(len(runs), bool))
+    op_run = sample.run_rows[sample.run]
+    elapsed = sample.counts(time_column)
+    start = known_starts(sample.counts(start_column), elapsed) if elapsed else None
+    ops_end_to_end = start is None
+    # Laid end to end, ops that really overlap would outlast their run; their critical parts do not.
+    if (
+        start is None
+        and (critical := sample.counts("critical_cycles"))
+        and (unit == "cycles" or capture.target.clock_hz)
+    ):
+        scale = 1e9 / capture.target.clock_hz if unit == "ns" and capture.target.clock_hz else 1
+        length, known = np.rint(critical.values * scale).astype(np.int64), critical.known
+    elif elapsed:
+        length, known = elapsed.values, elapsed.known
+    else:
+        length, known = np.zeros(len(ops), np.int64), np.zeros(len(ops), bool)
+    if start is None:
+        start = pd.Series(length).groupby(op_run, sort=False).cumsum().to_numpy() - length
+
+    extent = np.zeros(len(runs), np.int64)
+    np.maximum.at(extent, op_run, start + length)
+    stated = runs[time_column].to_numpy(np.int64, na_value=-1)
+    run_length = np.where(stated < 0, extent, stated)
+    runs_end_to_end = unit == "cycles" or runs["start_ns"].hasnans
+    if runs_end_to_end:
+        room = np.maximum(run_length, extent)
+        run_start = np.cumsum(room) - room
+    else:
+        run_start = runs["start_ns"].to_numpy(np.int64)
+    op_start = run_start[op_run] + start
+    return Layout(
+        unit=unit,
+        op_start=op_start,
+        op_end=op_start + length,
+        op_timed=np.ones(len(ops), bool) if known is None else known,
+        op_run=op_run,
+        run_start=run_start,
+        run_end=run_start + run_length,
+        ops_end_to_end=ops_end_to_end,
+        runs_end_to_end=runs_end_to_end,
+    )
+
+
+def exposed_waits(capture: Capture, layout: Layout, run_row: int) -> pd.DataFrame:
+    """The `start` and `end` of each stretch of one run in which transfers are in flight and nothing computes."""
+    rows = np.flatnonzero(layout.op_run == run_row)
+    if layout.ops_end_to_end or not rows.size:
+        return pd.DataFrame({"start": [], "end": []}, dtype=np.int64)
+    ops = capture.ops.iloc[rows]
+    sweep = Sweep(np.zeros(len(rows), np.int64), layout.op_start[rows], layout.op_end[rows])
+    moving = sweep.running(((ops["kind"] == "transfer") & (ops["engine_class"] != "cpu")).to_numpy()) > 0
+    working = sweep.running(ops["kind"].isin(["compute", "host"]).to_numpy()) > 0
+    waits = moving & ~working & (sweep.lengths > 0)
+    start, end = sweep.instants[waits], (sweep.instants + sweep.lengths)[waits]
+    breaks = start[1:] != end[:-1]
+    return pd.DataFrame(
+        {"start": start[np.r_[True, breaks][: len(start)]], "end": end[np.r_[breaks, True][: len(end)]]}
+    )

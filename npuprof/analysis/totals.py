@@ -1,0 +1,113 @@
+"""What each layer costs in one inference: the numbers that verdicts are reached from."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from npuprof.analysis.attribution import Attribution
+from npuprof.analysis.sample import Counts, Sample
+from npuprof.capture import Capture
+
+# Columns by name, one value per layer. Numbers for reasoning with are floats, with NaN for unknown.
+Columns = dict[str, Any]
+
+
+def floats(values: Any) -> np.ndarray:
+    return values if isinstance(values, np.ndarray) else values.to_numpy(float, na_value=np.nan)
+
+
+def ratio(numerator: Any, denominator: Any) -> np.ndarray:
+    """NaN where it has no meaning."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.where(np.greater(denominator, 0), np.divide(numerator, denominator), np.nan)
+
+
+def layer_totals(capture: Capture, sample: Sample, time: Attribution | None) -> Columns:
+    is_kind = {kind: sample.has_label("kind", kind) for kind in ("compute", "transfer", "host")}
+    totals: Columns = {"layer": sample.layer_names.to_numpy(object)}
+    totals |= {
+        f"has_{kind}": sample.layer_has(None if ops.all() and ops.size else ops) for kind, ops in is_kind.items()
+    }
+    totals |= _descriptions(sample, time, is_kind["compute"] | is_kind["host"])
+    totals |= _times(capture, sample, time)
+    totals |= _shares(sample, time, is_kind["transfer"])
+    for column in ("mem_read_bytes", "mem_write_bytes", "macs", "work_cycles"):
+        totals[column] = sample.mean_per_run(sample.counts(column))
+    return totals | _vendor_split(sample)
+
+
+def _descriptions(sample: Sample, time: Attribution | None, is_work: np.ndarray) -> Columns:
+    """A layer is described by its longest op that does work."""
+    weight = time.elapsed.values if time else np.zeros(sample.op_count, np.int64)
+    if not is_work.all():
+        weight = np.where(is_work, weight, -1)
+    longest = np.full(sample.layer_count, -1, np.int64)
+    np.maximum.at(longest, sample.layer, weight)
+    candidates = np.flatnonzero(weight == longest[sample.layer])
+    lead = np.full(sample.layer_count, sample.op_count)
+    np.minimum.at(lead, sample.layer[candidates], candidates)
+
+    def text(column: str) -> np.ndarray:
+        return sample.pick(column, lead).to_numpy(object, na_value=None)
+
+    layer_type = text("layer_type")
+    reasons = np.full(sample.layer_count, None, object)
+    explained = np.flatnonzero(sample.codes("fallback_reason") >= 0)
+    reasons[sample.layer[explained]] = sample.pick("fallback_reason", explained).to_numpy(object)
+    return {
+        "type": np.where(pd.isna(layer_type), text("type"), layer_type),
+        **{column: text(column) for column in ("engine", "engine_class", "shape", "fused")},
+        "fallback_reason": reasons,
+        "cores": sample.pick("cores", lead),
+        "peak_ratio": sample.pick("peak_ratio", lead).to_numpy(float, na_value=1.0),
+    }
+
+
+def _times(capture: Capture, sample: Sample, time: Attribution | None) -> Columns:
+    duration_ns, cycles = None, sample.counts("cycles")
+    if time and time.unit == "cycles":
+        cycles = time.attributed
+        if capture.target.clock_hz:
+            duration_ns = Counts(cycles.values * (1e9 / capture.target.clock_hz), cycles.known)
+    elif time:
+        duration_ns = time.attributed
+        if cycles and not time.is_serial:
+            cycles = Counts(cycles.values * (duration_ns.values / np.maximum(time.elapsed.values, 1)), cycles.known)
+    names = ("duration_p05_ns", "duration_ns", "duration_p95_ns", "cycles_p05", "cycles", "cycles_p95")
+    return dict(zip(names, (*sample.spread_per_run(duration_ns), *sample.spread_per_run(cycles)), strict=True))
+
+
+def _shares(sample: Sample, time: Attribution | None, is_transfer: np.ndarray) -> Columns:
+    unknown = np.full(sample.layer_count, np.nan)
+    shares = dict.fromkeys(("share", "vector_share", "exposed_share", "exposed_part", "transfer_time"), unknown)
+    if time is None:
+        return shares
+    timed = np.where(sample.layer_has(time.attributed.known), 1, np.nan)
+    shares["share"] = sample.by_layer(time.share) * timed
+    if (is_vector := sample.has_label("engine_class", "vector")).any():
+        shares["vector_share"] = sample.by_layer(time.share * is_vector)
+    # Copies made by the host say nothing of what the NPU waits for.
+    is_dma = is_transfer & ~sample.has_label("engine_class", "cpu")
+    if time.shows_overlap and is_dma.any():
+        transfer_time = sample.by_layer(time.elapsed.values * is_dma)
+        shares["exposed_share"] = sample.by_layer(time.share * is_dma) * timed
+        shares["exposed_part"] = ratio(sample.by_layer(time.attributed.values * is_dma), transfer_time)
+        shares["transfer_time"] = transfer_time / sample.run_count
+    return shares
+
+
+def _vendor_split(sample: Sample) -> Columns:
+    """Cycles in all, and cycles that are not compute, over the ops that give both."""
+    compute = sample.counts("compute_cycles")
+    cycles = compute and sample.counts("cycles")
+    if not (compute and cycles):
+        return dict.fromkeys(("split_cycles", "stall_cycles"), np.full(sample.layer_count, np.nan))
+    known = np.ones(sample.op_count, bool)
+    for counts in (compute, cycles):
+        known &= True if counts.known is None else counts.known
+    scale = np.where(sample.layer_has(known), 1 / sample.run_count, np.nan)
+    return {
+        "split_cycles": sample.by_layer(cycles.values * known) * scale,
+        "stall_cycles": sample.by_layer(np.maximum(cycles.values - compute.values, 0) * known) * scale,
+    }

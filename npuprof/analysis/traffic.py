@@ -1,0 +1,126 @@
+"""Each layer's traffic, set against its footprint, the memories' bandwidths and fast memory."""
+
+import numpy as np
+import pandas as pd
+
+from npuprof.analysis.totals import Columns, floats, ratio
+from npuprof.capture import Capture
+
+
+def fast_memory(memories: pd.DataFrame) -> tuple[str | None, float]:
+    """The name and capacity of the largest fast memory: None and NaN where unknown."""
+    fast = np.flatnonzero(memories["fast"].to_numpy(bool, na_value=False))
+    if not fast.size:
+        return None, np.nan
+    capacities = floats(memories["capacity_bytes"])
+    largest = fast[np.nan_to_num(capacities[fast]).argmax()]
+    return memories["memory"].iloc[largest], capacities[largest]
+
+
+def _per_layer(layer: np.ndarray, values: np.ndarray, count: int, combine: np.ufunc = np.add) -> np.ndarray:
+    """Combines the known values of each layer; NaN for a layer with none."""
+    known = (layer >= 0) & ~np.isnan(values)
+    totals = np.full(count, np.nan)
+    totals[layer[known]] = 0
+    combine.at(totals, layer[known], values[known])
+    return totals
+
+
+def _either_sum(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return np.where(np.isnan(first), second, first + np.nan_to_num(second))
+
+
+class _Rows:
+    """The traffic table as arrays, with each row's layer index and its memory's figures."""
+
+    def __init__(self, capture: Capture, layers: pd.Index) -> None:
+        traffic, memories = capture.traffic, capture.memories
+        self.layer = layers.get_indexer(traffic["layer"].to_numpy(object, na_value=None))
+        self.memory = traffic["memory"].to_numpy(object, na_value="memory")
+        self.data = traffic["data"].to_numpy(object, na_value="other")
+        self.read, self.written = floats(traffic["read_bytes"]), floats(traffic["write_bytes"])
+        self.moved = _either_sum(self.read, self.written)
+        self.useful, self.footprint = floats(traffic["useful_bytes"]), floats(traffic["footprint_bytes"])
+        self.busy_cycles = floats(traffic["busy_cycles"])
+        position = pd.Index(memories["memory"].to_numpy(object)).get_indexer(self.memory)
+        self.bandwidth, self.fast, self.on_npu = (
+            np.r_[floats(memories[column]), np.nan][position] for column in ("bandwidth_bytes_per_s", "fast", "on_npu")
+        )
+        self.outside = np.where(self.on_npu == 1, np.nan, 1)  # a factor that hides rows inside the NPU
+
+
+def traffic_totals(capture: Capture, totals: Columns) -> Columns:
+    layers = pd.Index(totals["layer"])
+    rows, count = _Rows(capture, layers), len(layers)
+    found: Columns = {}
+    for column, values in (("mem_read_bytes", rows.read), ("mem_write_bytes", rows.written)):
+        from_traffic = pd.array(_per_layer(rows.layer, values * rows.outside, count), dtype="Int64")
+        found[column] = from_traffic if totals[column].isna().all() else totals[column]
+    found["moved_bytes"] = _either_sum(floats(found["mem_read_bytes"]), floats(found["mem_write_bytes"]))
+
+    with_footprint = rows.outside * np.where(np.isnan(rows.footprint), np.nan, 1)
+    found["footprint_bytes"] = _per_layer(rows.layer, rows.footprint * rows.outside, count)
+    found["traffic_ratio"] = ratio(_per_layer(rows.layer, rows.moved * with_footprint, count), found["footprint_bytes"])
+    found |= _working_sets(capture, rows, layers)
+    busy_s = _busy_seconds(rows)
+    found["memory_time_s"] = _per_layer(rows.layer, busy_s, count, np.maximum)
+    if bandwidth := capture.target.bandwidth_bytes_per_s:
+        # Bytes to memories with no figure of their own share the target's one bandwidth.
+        pooled = _per_layer(rows.layer, np.where(np.isnan(rows.bandwidth), rows.moved * rows.outside, 0), count)
+        pooled = np.where(np.isnan(pooled), found["moved_bytes"], pooled)
+        found["memory_time_s"] = np.fmax(found["memory_time_s"], pooled / bandwidth)
+    return found | _heaviest_rows(rows, busy_s, count)
+
+
+def _busy_seconds(rows: _Rows) -> np.ndarray:
+    """For each row, how long all of its layer's bytes to its memory take at that memory's peak."""
+    return _per_memory(rows, rows.moved) / rows.bandwidth
+
+
+def _per_memory(rows: _Rows, values: np.ndarray) -> np.ndarray:
+    memory_codes, names = pd.factorize(rows.memory)
+    pair, pairs = pd.factorize(rows.layer * len(names) + memory_codes)
+    return _per_layer(pair, values, len(pairs))[pair]
+
+
+def _working_sets(capture: Capture, rows: _Rows, layers: pd.Index) -> Columns:
+    count, is_weights = len(layers), rows.data == "weights"
+    activations = _per_layer(
+        rows.layer, np.where(rows.data == "activations", rows.footprint * rows.outside, np.nan), count
+    )
+    # Weights that are copied from one memory to the next are the same bytes in each.
+    weights = _per_layer(rows.layer, np.where(is_weights, rows.footprint, np.nan), count, np.maximum)
+
+    tensors = capture.tensors
+    owner = layers.get_indexer(tensors["layer"].to_numpy(object, na_value=None))
+    size, data = floats(tensors["size_bytes"]), tensors["data"].to_numpy(object, na_value="other")
+    allocated = {
+        kind: _per_layer(owner, np.where(data == kind, size, np.nan), count) for kind in ("activations", "weights")
+    }
+    activations = np.where(np.isnan(activations), allocated["activations"], activations)
+    working_set = _either_sum(activations, np.where(np.isnan(weights), allocated["weights"], weights))
+    return {
+        "activation_bytes": activations,
+        "working_set_bytes": working_set,
+        "working_set_ratio": ratio(working_set, fast_memory(capture.memories)[1]),
+    }
+
+
+def _heaviest_rows(rows: _Rows, busy_s: np.ndarray, count: int) -> Columns:
+    """For each layer, the memory that it keeps busiest, and the kind of data that does most to keep it so."""
+    if not np.isnan(rows.busy_cycles).all():
+        keys = [rows.moved, rows.busy_cycles, _per_memory(rows, rows.busy_cycles)]
+    else:
+        keys = [rows.moved, rows.moved * (rows.fast != 1) * rows.outside, busy_s]
+    order = np.lexsort([*(np.nan_to_num(key, nan=-1) for key in keys), rows.layer])
+    order = order[(rows.layer[order] >= 0) & (rows.moved[order] > 0)]
+    last = order[np.diff(rows.layer[order], append=count) != 0]
+    heaviest = np.full(count, -1)
+    heaviest[rows.layer[last]] = last
+    texts = {"top_memory": rows.memory, "top_data": rows.data}
+    numbers = {"top_bytes": rows.moved, "top_useful": rows.useful, "top_footprint": rows.footprint}
+    numbers |= {"top_is_near": np.fmax(rows.fast, rows.on_npu), "top_bandwidth": rows.bandwidth}
+    return {
+        **{name: np.r_[values, [None]][heaviest] for name, values in texts.items()},
+        **{name: np.append(values, np.nan)[heaviest] for name, values in numbers.items()},
+    }

@@ -1,0 +1,175 @@
+"""What sets each layer's pace, from the best evidence that the profile has. See docs/verdicts.md."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from npuprof.analysis.totals import Columns, floats, ratio
+from npuprof.capture import Capture
+
+BOUNDS = {
+    "memory": "Much faster memory would cut a fifth or more of its time.",
+    "movement": "By its type it does no arithmetic, and only rearranges data.",
+    "compute": "The arithmetic units set its pace.",
+    "overhead": "Neither memory nor arithmetic explains its time.",
+    "host": "It fell back to the CPU.",
+    "unknown": "The source lacks the evidence for a verdict.",
+}
+UNATTRIBUTED = "unattributed"
+UNATTRIBUTED_MEANING = "Part of the latency that no op accounts for: launch, queueing or idle time."
+
+MEMORY_WAIT = 0.2  # of a layer's time
+FAR_OVER_ESTIMATE = 3  # measured time over the vendor's estimate; a factor of 2 is usual on real devices
+ROOFLINE_MEMORY = 0.35  # of peak bandwidth, when arithmetic is known to need less time
+ROOFLINE_COMPUTE = 0.1  # of peak arithmetic
+SATURATED = 0.6  # of peak bandwidth, when nothing is known of arithmetic
+
+# Matched against a type in lower case, with only its letters.
+_MOVEMENT = re.compile(
+    r"(ex)?(reshape|transpose|permute|concat(enation)?|split(v)?|variadicsplit|(strided)?slice|(mirror)?pad(v)?|tile"
+    r"|gather(nd|elements)?|embedding(lookup)?|scatter(nd)?(update)?|(un)?squeeze|expanddims|expand|broadcast(to)?"
+    r"|flatten|(un)?pack|reorder|(mem(ory)?)?copy|memcpy|depthtospace|spacetodepth|batchtospace(nd)?"
+    r"|spacetobatch(nd)?|shufflechannels|channelshuffle|reverse(v)?|convertformat|affinereshape|mempermute"
+    r"|permutecast|identity|upload|download|(do|global|host|ipu)?exchange|streamcopy(mid)?)(i|v)?"
+)
+
+
+def is_movement_type(types: np.ndarray) -> np.ndarray:
+    codes, names = pd.factorize(types)
+    moves = [bool(_MOVEMENT.fullmatch(re.sub("[^a-z]", "", name.lower()))) for name in names]
+    return np.array([*moves, False])[codes]
+
+
+@dataclass(frozen=True)
+class _Evidence:
+    name: str
+    applies: np.ndarray
+    bound: np.ndarray
+    wait: np.ndarray  # of the layer's own time
+    text: np.ndarray
+
+
+def _percent(parts: np.ndarray) -> np.ndarray:
+    return np.rint(np.nan_to_num(parts).clip(0, 1e6) * 100).astype(int).astype(str).astype(object) + "%"
+
+
+def _timeline(layers: Columns) -> _Evidence:
+    wait = np.nan_to_num(ratio(layers["exposed_share"], layers["share"]))
+    works = layers["has_compute"]
+    # A layer that is only transfers is all wait, so ask instead how much of them is exposed.
+    exposed = np.nan_to_num(layers["exposed_part"])
+    waits = np.where(works, wait >= MEMORY_WAIT, exposed >= MEMORY_WAIT)
+    text = np.where(
+        works,
+        "timeline: " + _percent(wait) + " of its time is transfers that no compute hides",
+        "timeline: " + _percent(exposed) + " of its transfer time is exposed; no compute is filed under it",
+    )
+    bound = np.select([waits, works], ["memory", "compute"], "unknown")
+    applies = ~np.isnan(layers["exposed_share"]) & (works | (layers["transfer_time"] > 0))
+    return _Evidence("timeline", applies, bound, wait, text)
+
+
+def _vendor_split(capture: Capture, layers: Columns) -> tuple[_Evidence, np.ndarray]:
+    """Also returns the part of each layer's time that the vendor's cycles explain."""
+    cycles = layers["split_cycles"]
+    wait, explained = ratio(layers["stall_cycles"], cycles), np.where(cycles > 0, 1, np.nan)
+    text = "the vendor's cycles: " + _percent(wait) + " are waits on memory"
+    if capture.source_of("ops.cycles") == "estimated" and capture.source_of("ops.duration_ns") == "measured":
+        ns_per_cycle = ratio(floats(layers["duration_ns"]), cycles)
+        # With no clock, the layers that come closest to their estimate stand in for one.
+        closest = np.nanquantile(ns_per_cycle, 0.05) if np.isfinite(ns_per_cycle).any() else np.nan
+        clock_hz = capture.target.clock_hz
+        explained = np.minimum(ratio(1e9 / clock_hz if clock_hz else closest, ns_per_cycle), 1)
+        wait = wait * explained
+        text = "the vendor's estimate explains " + _percent(explained) + " of the measured time; "
+        text += _percent(wait) + " is waits on memory"
+    bound = np.select([wait >= MEMORY_WAIT, explained < 1 / FAR_OVER_ESTIMATE], ["memory", "overhead"], "compute")
+    return _Evidence("split", ~np.isnan(wait), bound, wait, text), explained
+
+
+def _roofline(layers: Columns, memory_s: np.ndarray, compute_s: np.ndarray, time_s: np.ndarray) -> _Evidence:
+    timed = ~np.isnan(time_s)
+    least_s = np.where(timed, time_s, np.fmax(memory_s, compute_s))
+    memory, compute = ratio(memory_s, least_s), ratio(compute_s, least_s)
+    wait = (np.minimum(memory, 1) - compute).clip(0)
+    waits = (wait >= MEMORY_WAIT) & (memory >= ROOFLINE_MEMORY)
+    bound = np.select([waits, compute >= ROOFLINE_COMPUTE], ["memory", "compute"], "overhead")
+    text = "roofline: at peak rates its bytes take " + _percent(memory) + " and its arithmetic " + _percent(compute)
+    text += np.where(timed, " of its time", " of the least time possible").astype(object)
+    return _Evidence("roofline", ~np.isnan(wait) & (floats(layers["macs"]) > 0), bound, wait, text)
+
+
+def _bandwidth(memory_s: np.ndarray, time_s: np.ndarray) -> _Evidence:
+    used = ratio(memory_s, time_s)
+    text = "bandwidth: it moves its bytes at " + _percent(used) + " of the peak rate"
+    text += np.where(used >= SATURATED, "", "; a MAC count and peak would tell compute from overhead").astype(object)
+    wait = np.where(used >= SATURATED, np.minimum(used, 1), np.nan)
+    return _Evidence("bandwidth", ~np.isnan(used), np.where(used >= SATURATED, "memory", "unknown"), wait, text)
+
+
+def _what_is_missing(layers: Columns, time_s: np.ndarray) -> np.ndarray:
+    has_bytes = ~np.isnan(layers["moved_bytes"])
+    has_cycles = ~np.isnan(floats(layers["cycles"]))
+    return np.select(
+        [
+            ~has_bytes,
+            np.isnan(layers["memory_time_s"]),
+            np.isnan(time_s) & has_cycles,
+            np.isnan(time_s) & np.isnan(floats(layers["macs"])),
+            np.isnan(time_s),
+        ],
+        [
+            "needs its bytes read and written, or a timeline with transfers",
+            "needs the memory's bandwidth: give --bandwidth, or a --target file",
+            "needs the clock: give --clock",
+            "needs its time, or its MAC count",
+            "needs its time, or a --target file with clock and macs_per_cycle",
+        ],
+        "took no measurable time",
+    ).astype(object)
+
+
+def judge(capture: Capture, layers: Columns) -> Columns:
+    time_s, memory_s = floats(layers["duration_ns"]) / 1e9, layers["memory_time_s"]
+    macs, target = floats(layers["macs"]), capture.target
+    compute_s = macs / ((target.peak_macs_per_s or np.nan) * layers["peak_ratio"])
+    utilization = ratio(compute_s, time_s)
+    if np.isnan(time_s).all():
+        utilization = ratio(macs, floats(layers["cycles"]) * (target.macs_per_cycle or np.nan) * layers["peak_ratio"])
+
+    split, explained = _vendor_split(capture, layers)
+    ranked = [_timeline(layers), split, _roofline(layers, memory_s, compute_s, time_s), _bandwidth(memory_s, time_s)]
+    applies = [evidence.applies for evidence in ranked]
+    method = np.select(applies, [evidence.name for evidence in ranked], "none")
+    bound = np.select(applies, [evidence.bound for evidence in ranked], "unknown").astype(object)
+    wait = np.select(applies, [evidence.wait for evidence in ranked], np.nan)
+    text = np.select(applies, [evidence.text for evidence in ranked], _what_is_missing(layers, time_s))
+
+    only_transfers = layers["has_transfer"] & ~layers["has_compute"]
+    is_copy_engine = only_transfers & np.array(["dma" in str(name).lower() for name in layers["type"]], bool)
+    moves = is_movement_type(layers["type"]) | (is_copy_engine & (bound != "memory"))
+    text = np.where(
+        moves, np.where(bound == "unknown", "its type only moves data", "its type only moves data; " + text), text
+    )
+    bound[moves] = "movement"
+
+    bookkeeping = ~(layers["has_compute"] | layers["has_transfer"] | layers["has_host"])
+    bound[bookkeeping], wait[bookkeeping] = "overhead", np.nan
+    text[bookkeeping] = "set-up or synchronisation, by its kind"
+
+    host = layers["has_host"]
+    reasons = np.where(pd.isna(layers["fallback_reason"]), "the source gives no reason", layers["fallback_reason"])
+    bound[host], wait[host], text[host] = "host", np.nan, "runs on the CPU: " + reasons[host]
+
+    explained = np.where(method == "roofline", np.fmax(ratio(memory_s, time_s), utilization), explained)
+    return {
+        "bound": bound,
+        "evidence": text,
+        "method": method,
+        "wait_part": wait,
+        "wait_share": wait * layers["share"],
+        "explained_part": explained,
+        "utilization": np.where(macs > 0, utilization, np.nan),
+    }

@@ -1,0 +1,241 @@
+"""A finding in words, with the numbers that show its cause."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from npuprof.analysis.totals import Columns, floats
+from npuprof.analysis.traffic import fast_memory
+from npuprof.capture import Capture
+from npuprof.remedy import Cause
+from npuprof.text import shorten
+from npuprof.units import format_bytes, format_bytes_per_s, format_capacity, format_share, plural
+
+_NAME_LENGTH = 36
+
+
+@dataclass(frozen=True)
+class Group:
+    """The layers of one finding, most at stake first."""
+
+    capture: Capture
+    layers: Columns
+    members: np.ndarray
+    matrix_busy_share: float | None
+
+    def each(self, column: str) -> np.ndarray:
+        return self.layers[column][self.members]
+
+    def total(self, column: str) -> float:
+        return float(np.nansum(floats(self.each(column))))
+
+    def first(self, column: str) -> Any:
+        return self.layers[column][self.members[0]]
+
+    def name(self, rank: int = 0) -> str:
+        return shorten(self.layers["layer"][self.members[rank]], _NAME_LENGTH)
+
+    @property
+    def memory(self) -> str:
+        return self.first("top_memory") or "memory"
+
+    @property
+    def subject(self) -> str:
+        """Such as "conv_0 takes 32%" or "conv_0 and 3 more take 40%"."""
+        others = len(self.members) - 1
+        who = f"{self.name()} and {others:,} more" if others else self.name()
+        if np.isnan(self.each("share")).all():
+            return who
+        return f"{who} take{'' if others else 's'} {format_share(self.total('share'))}"
+
+    @property
+    def lead(self) -> str:
+        """How to refer to the first layer once the subject has been given."""
+        return self.name() if len(self.members) > 1 else "It"
+
+    def mean(self, column: str) -> float:
+        weights = np.nan_to_num(self.each("share")) * ~np.isnan(self.each(column))
+        values = np.nan_to_num(self.each(column))
+        return float(np.average(values, weights=weights)) if weights.sum() else float(self.first(column))
+
+    def type_split(self, most: int = 3) -> str:
+        """Such as "Softmax 28%, MVN 15%"; counts where there is no time."""
+        timed = not np.isnan(self.each("share")).all()
+        weights: Counter[str] = Counter()
+        for kind, share in zip(self.each("type"), np.nan_to_num(self.each("share")), strict=True):
+            weights[shorten(kind or "untyped", _NAME_LENGTH)] += share if timed else 1
+        return ", ".join(f"{kind} {format_share(w) if timed else f'x{w}'}" for kind, w in weights.most_common(most))
+
+
+def describe(cause: Cause, group: Group) -> tuple[str, str]:
+    """A title and a detail."""
+    return _DESCRIBERS[cause](group)
+
+
+def _fallback(group: Group) -> tuple[str, str]:
+    layers = group.layers
+    reasons = Counter(reason.rstrip(".") for reason in group.each("fallback_reason") if reason)
+    why = f"Reason: {shorten(reasons.most_common(1)[0][0], 200)}." if reasons else "The source gives no reason."
+    if len(reasons) > 1:
+        why += f" The layers' evidence has {plural(len(reasons) - 1, 'other reason')}."
+    if not (layers["has_compute"] & ~layers["has_host"]).any():
+        is_float = any("float" in reason.lower() for reason in reasons)
+        return f"Nothing runs on the NPU{': quantise it' if is_float else ''}", why
+    count = len(group.members)
+    title = f"{plural(count, 'layer')} fall{'s' if count == 1 else ''} back to the CPU: {group.type_split()}"
+    uncosted = ", at a cost that the latency leaves out" if np.isnan(group.each("share")).all() else ""
+    return title, f"{group.subject}{uncosted}. {why}"
+
+
+def _weights_streamed(group: Group) -> tuple[str, str]:
+    rate = group.first("top_bandwidth")
+    detail = f"Each inference reads {format_bytes(group.total('top_bytes'))} of their weights"
+    detail += "." if np.isnan(rate) else f" at no more than {format_bytes_per_s(rate)}."
+    if macs := group.total("macs"):
+        detail += f" That is {macs / group.total('top_bytes'):,.1f} MACs a byte, too few to hide the wait."
+    return f"Weights stream from {group.memory}: {group.subject}", detail
+
+
+def _reread(group: Group) -> tuple[str, str]:
+    data, memory, traffic = group.first("top_data"), group.first("top_memory"), group.capture.traffic
+    worst = ", ".join(
+        f"{group.name(rank)} ({format_bytes(group.each('top_bytes')[rank])}, {group.each('reread_ratio')[rank]:,.0f}x)"
+        for rank in range(min(3, len(group.members)))
+    )
+    title = f"{data.capitalize()} are read many times from {group.memory}: {group.subject}"
+    if data != "weights":
+        footprint, moved = format_bytes(group.total("top_footprint")), format_bytes(group.total("top_bytes"))
+        return title, f"{footprint} of activations cause {moved} of traffic. Most: {worst}."
+    rows = traffic[((traffic["memory"] == memory) & (traffic["data"] == data)).fillna(False)]
+    size_bytes = _stored_weight_bytes(group.capture, memory) or rows["footprint_bytes"].sum()
+    totals = f"The model's {size_bytes:,} bytes of weights cause {rows['read_bytes'].sum():,} bytes of reads."
+    return title, f"{totals} Most: {worst}."
+
+
+def _stored_weight_bytes(capture: Capture, memory: str) -> int:
+    tensors = capture.tensors
+    resident = (tensors["memory"] == memory) & (tensors["data"] == "weights") & tensors["first_step"].isna()
+    return int(tensors["size_bytes"][resident.fillna(False)].sum())
+
+
+def _activations_spill(group: Group) -> tuple[str, str]:
+    fast, capacity_bytes = fast_memory(group.capture.memories)
+    return (
+        f"Activations do not fit {fast}: {group.subject}",
+        f"{group.lead} needs {format_capacity(group.first('activation_bytes'))}, which is "
+        f"{format_capacity(group.first('spill_bytes'))} more than the {format_capacity(capacity_bytes)} of {fast}. "
+        f"In all, {format_bytes(group.total('top_bytes'))} go through {group.memory}.",
+    )
+
+
+def _activations_streamed(group: Group) -> tuple[str, str]:
+    fast, capacity_bytes = fast_memory(group.capture.memories)
+    detail = f"{format_bytes(group.total('top_bytes'))} of activations go to and from {group.memory} in each inference."
+    if group.first("spill_bytes") <= 0:
+        needed, capacity = format_capacity(group.first("activation_bytes")), format_capacity(capacity_bytes)
+        detail += f" {group.lead} needs only {needed} of {fast}'s {capacity}, but is not placed there."
+    return f"Activations wait on {group.memory}: {group.subject}", detail
+
+
+def _wasted_bursts(group: Group) -> tuple[str, str]:
+    footprint = group.first("top_footprint")
+    needed = "" if np.isnan(footprint) else f" for {format_bytes(footprint)} of {group.first('top_data')}"
+    return (
+        f"Bursts to {group.memory} are wasted: {group.subject}",
+        f"{group.lead} moves {format_bytes(group.first('top_bytes'))}{needed}: with its layout, "
+        f"{format_share(1 - group.first('burst_efficiency'))} of each burst is wasted.",
+    )
+
+
+def _scattered(group: Group) -> tuple[str, str]:
+    return (
+        f"Small scattered transfers: {group.subject}",
+        f"{group.lead} ({group.first('type') or 'untyped'}) moves only {format_bytes(group.first('moved_bytes'))}, at "
+        f"{format_share(group.first('transfer_rate_ratio'))} of the bandwidth. More bandwidth would not help.",
+    )
+
+
+def _bandwidth(group: Group) -> tuple[str, str]:
+    moved = group.total("moved_bytes")
+    detail = f"{format_bytes(moved)} are moved in each inference. " if moved else ""
+    detail += f"{group.lead} waits for {format_share(group.first('wait_part'))} of its time."
+    if group.first("top_memory") is None:
+        detail += " The compiler's meminfo would say why."
+    return f"Waiting on {group.memory}: {group.subject}", detail
+
+
+def _data_movement(group: Group) -> tuple[str, str]:
+    moved = group.total("moved_bytes")
+    detail = f"{group.type_split()}: no arithmetic{f', {format_bytes(moved)} moved' if moved else ''}."
+    return f"Only moving data: {group.subject}", detail
+
+
+def _idle_cores(group: Group) -> tuple[str, str]:
+    used, cores = sorted(set(group.each("cores"))), group.capture.target.cores
+    how_many = f"{used[0]}" if len(used) == 1 else f"at most {used[-1]}"
+    types, all_types = group.each("type"), group.layers["type"]
+    costliest = pd.Series(np.nan_to_num(group.each("share"))).groupby(types).sum().nlargest(3).index
+    every = [kind for kind in costliest if 1 < (types == kind).sum() == (all_types == kind).sum()]
+    including = f", including every {' and '.join(every)}" if every else ""
+    what = f"{format_share(group.total('share'))} of the time runs" if group.total("share") else "Some layers run"
+    return (
+        f"Idle cores: {what} on {how_many} of {cores} cores",
+        f"{plural(len(types), 'layer')}{including}. By type: {group.type_split()}.",
+    )
+
+
+def _low_utilization(group: Group) -> tuple[str, str]:
+    return (
+        f"The MAC units are mostly idle: {group.subject}",
+        f"They reach {format_share(group.mean('core_utilization'))} of the peak rate. By type: {group.type_split()}.",
+    )
+
+
+def _vector_unit(group: Group) -> tuple[str, str]:
+    busy = group.matrix_busy_share
+    matrix = "" if busy is None else f" The matrix engine is busy {format_share(busy)} of the time."
+    title = f"Work on the vector cores takes {format_share(group.total('share'))}: {group.type_split()}"
+    return title, f"{plural(len(group.members), 'layer')}, led by {group.name()}.{matrix}"
+
+
+def _arithmetic(group: Group) -> tuple[str, str]:
+    use = group.mean("utilization")
+    rate = "" if np.isnan(use) else f"They reach {format_share(use)} of the peak rate. "
+    return f"Arithmetic sets the pace: {group.subject}", f"{rate}By type: {group.type_split()}."
+
+
+def _unexplained(group: Group) -> tuple[str, str]:
+    explained = group.mean("explained_part")
+    known = "" if np.isnan(explained) else f"Memory and arithmetic explain {format_share(explained)} of it. "
+    return f"Overhead: {group.subject}", f"{known}By type: {group.type_split()}."
+
+
+def _suspect(group: Group) -> tuple[str, str]:
+    return (
+        f"Suspect, capture again: {group.subject}",
+        f"{group.lead} is {group.first('twin_ratio'):.0f} times as slow as identical layers. "
+        "In a single run that may be a one-off stall.",
+    )
+
+
+_DESCRIBERS = {
+    "fallback": _fallback,
+    "weights_streamed": _weights_streamed,
+    "weights_reread": _reread,
+    "activations_reread": _reread,
+    "activations_spill": _activations_spill,
+    "activations_streamed": _activations_streamed,
+    "wasted_bursts": _wasted_bursts,
+    "scattered": _scattered,
+    "bandwidth": _bandwidth,
+    "data_movement": _data_movement,
+    "idle_cores": _idle_cores,
+    "low_utilization": _low_utilization,
+    "vector_unit": _vector_unit,
+    "arithmetic": _arithmetic,
+    "unexplained": _unexplained,
+    "suspect": _suspect,
+}

@@ -1,0 +1,97 @@
+"""Setting a compiler's meminfo beside a profile of the same model."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import pandas as pd
+
+from npuprof.capture import Capture
+from npuprof.errors import InputError
+from npuprof.schema import has_data
+
+MIN_MATCHED_SHARE = 0.5  # of the layers of the side that has fewer; below it, they are different models
+_MEMINFO_TABLES = ("traffic", "tensors", "memories")
+
+
+def combine(captures: Sequence[Capture]) -> Capture:
+    """The capture with the best timings, with the others as its meminfo."""
+    profile, *others = sorted(captures, key=_timing_rank) if len(captures) > 1 else captures
+    for other in others:
+        if not any(len(other.table(name)) for name in _MEMINFO_TABLES):
+            raise InputError(
+                f"These files are two profiles ({profile.source} and {other.source}), not a profile and its meminfo. "
+                "Open them one at a time, or compare them with `npuprof diff`."
+            )
+        profile = _attach(profile, other)
+    return profile
+
+
+def _timing_rank(capture: Capture) -> tuple[bool, bool, bool]:
+    timed = capture.source_of("ops.duration_ns") or capture.source_of("ops.cycles")
+    return capture.ops.empty, timed is None, timed == "estimated"
+
+
+def _attach(profile: Capture, meminfo: Capture) -> Capture:
+    if None not in (profile.model_sha256, meminfo.model_sha256) and profile.model_sha256 != meminfo.model_sha256:
+        raise InputError(f"The meminfo ({meminfo.model}) is from another model than the profile ({profile.model}).")
+    layer_of, note = _match_layers(profile, meminfo)
+    tables, provenance = {}, dict(profile.provenance)
+    # Tensors and traffic name their memories, so a table that is replaced brings its own.
+    for name in ("traffic", "tensors"):
+        if len(frame := meminfo.table(name)):
+            tables[name] = frame.assign(layer=frame["layer"].map(layer_of).astype("string").fillna(frame["layer"]))
+            provenance = {key: source for key, source in provenance.items() if key.partition(".")[0] != name}
+            provenance |= {key: s for key, s in meminfo.provenance.items() if key.partition(".")[0] == name}
+    memories = pd.concat([meminfo.memories, profile.memories]).groupby("memory", sort=False, as_index=False).first()
+    return replace(
+        profile,
+        **tables,
+        memories=memories,
+        provenance={key: s for key, s in meminfo.provenance.items() if key.startswith("memories")} | provenance,
+        target=meminfo.target.overridden_by(profile.target),
+        notes=tuple(dict.fromkeys((*profile.notes, note, *(meminfo.notes if meminfo.ops.empty else ())))),
+        remedies=(*profile.remedies, *(remedy for remedy in meminfo.remedies if remedy not in profile.remedies)),
+        raw={**meminfo.raw, **profile.raw},
+    )
+
+
+def _layers_by_name(capture: Capture) -> pd.Series:
+    """Each layer, under its own name and under the vendor's names for its ops."""
+    pairs = capture.ops[["name", "layer"]].drop_duplicates().astype(str)
+    layers = pd.concat([pairs["layer"], capture.traffic["layer"], capture.tensors["layer"]]).dropna().astype(str)
+    by_name = pd.Series([*layers, *pairs["layer"]], index=[*layers, *pairs["name"]], dtype=object)
+    return by_name[~by_name.index.duplicated()]
+
+
+def _match_layers(profile: Capture, meminfo: Capture) -> tuple[dict[str, str], str]:
+    """The profile's layer for each of the meminfo's, and a sentence on how well they matched."""
+    ours, theirs = _layers_by_name(profile), _layers_by_name(meminfo)
+    if ours.empty or not (has_data(meminfo.traffic["layer"]) or has_data(meminfo.tensors["layer"])):
+        return {}, f"The meminfo from {meminfo.source} names no layers, so it could not be checked against this model."
+    common = theirs.index.intersection(ours.index, sort=False)
+    layer_of = dict(zip(theirs[common[::-1]], ours[common[::-1]], strict=True))  # reversed: own names win
+    matched, total = len(set(layer_of.values())), ours.nunique()
+    if matched < MIN_MATCHED_SHARE * min(total, theirs.nunique()):
+        raise InputError(
+            f"The meminfo ({meminfo.model}) is from another model: it names {matched} of the {total} layers "
+            f"of {profile.model}. Give the file from the same compile."
+        )
+    _check_shapes(profile, meminfo, layer_of)
+    return layer_of, f"The meminfo from {meminfo.source} matched {matched} of {total} layers."
+
+
+def _check_shapes(profile: Capture, meminfo: Capture, layer_of: dict[str, str]) -> None:
+    """Two models can share their layers' names. Their arithmetic, where both sides give it, tells them apart."""
+    ours, theirs = (_macs_in_first_run(capture) for capture in (profile, meminfo))
+    ratios = (theirs.rename(layer_of).groupby(level=0).sum() / ours).dropna()
+    if len(ratios) and ratios.between(0.5, 2).mean() < MIN_MATCHED_SHARE:
+        raise InputError(
+            f"The meminfo ({meminfo.model}) is from another model: its layers have the same names as those of "
+            f"{profile.model}, but other sizes. Give the file from the same compile."
+        )
+
+
+def _macs_in_first_run(capture: Capture) -> pd.Series:
+    ops = capture.ops.loc[capture.ops["macs"].gt(0).fillna(False), ["run_id", "layer", "macs"]]
+    first = ops[ops["run_id"].isin(ops["run_id"].head(1))]
+    return first["macs"].astype(float).groupby(first["layer"].astype(str)).sum()
