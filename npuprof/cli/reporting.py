@@ -1,0 +1,91 @@
+"""`npuprof report` and `npuprof export`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+import npuprof
+from npuprof.cli import options
+from npuprof.errors import InputError
+from npuprof.files import DEFAULT_FOLDER, new_file
+from npuprof.progress import remark
+from npuprof.settings import split_assignments
+
+
+def report(
+    sources: options.Sources = None,
+    by: Annotated[str | None, Option("--by", metavar="type|block|engine", help="Group the layers.")] = None,
+    top: Annotated[int | None, Option("--top", metavar="N", min=1, help="How many findings and rows to show.")] = None,
+    html: options.Html = False,
+    json: options.Json = False,
+    output: options.OutputFile = None,
+    format: options.Format = None,
+    target: options.Target = None,
+    settings: options.Settings = None,
+    clock: options.Clock = None,
+    bandwidth: options.Bandwidth = None,
+    force: options.Force = False,
+) -> None:
+    """Explain a profile, in the terminal, as HTML or as JSON."""
+    kind = output_kind(output, html=html, json=json)
+    values = split_assignments(settings or ())
+    profile = npuprof.load(
+        *sources or (), format=format, target=target, clock=clock, bandwidth=bandwidth, settings=values
+    )
+    if kind == "html":
+        default = (profile.path or DEFAULT_FOLDER) / "report.html"
+        print(profile.to_html(output or default, force=force or output is None))
+    elif kind == "json":
+        from npuprof.reports.json_report import encode, report_data
+
+        write_text(encode(report_data(profile.analysis, by)), output, force)
+    else:
+        from npuprof.reports.console import make_console
+        from npuprof.reports.terminal import print_report
+
+        if output is None:
+            print_report(profile.analysis, make_console(), by=by, top=top)
+        else:
+            with new_file(output, force=force) as partial, partial.open("w", encoding="utf-8") as file:
+                print_report(profile.analysis, make_console(file, width=120), by=by, top=top)
+
+
+def export(
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="A .pftrace, .csv or .parquet file.")],
+    sources: options.Sources = None,
+    table: Annotated[
+        str, Option("--table", metavar="NAME", help="ops, runs, layers, findings, traffic, tensors or memories.")
+    ] = "ops",
+    format: options.Format = None,
+    target: options.Target = None,
+    settings: options.Settings = None,
+    clock: options.Clock = None,
+    bandwidth: options.Bandwidth = None,
+    force: options.Force = False,
+) -> None:
+    """Write a Perfetto trace, or a table as CSV or Parquet."""
+    values = split_assignments(settings or ())
+    profile = npuprof.load(
+        *sources or (), format=format, target=target, clock=clock, bandwidth=bandwidth, settings=values
+    )
+    remark(f"Wrote {profile.export(output, table, force=force)}")
+
+
+def output_kind(output: Path | None, **flags: bool) -> str:
+    """The one flag that is set, or else the kind that the output's extension names, or else "terminal"."""
+    chosen = [kind for kind, is_set in flags.items() if is_set]
+    if len(chosen) > 1:
+        raise InputError(f"Choose one of {' and '.join(f'--{kind}' for kind in chosen)}.")
+    extension = output.suffix.lower().lstrip(".") if output else ""
+    by_extension = {"htm": "html", "md": "markdown"}.get(extension, extension)
+    return chosen[0] if chosen else by_extension if by_extension in flags else "terminal"
+
+
+def write_text(text: str, output: Path | None, force: bool) -> None:
+    if output is None:
+        sys.stdout.write(text)
+    else:
+        with new_file(output, force=force) as partial:
+            partial.write_text(text, encoding="utf-8")

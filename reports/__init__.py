@@ -1,0 +1,1 @@
+"""Terminal, HTML, JSON, plots, Perfetto and tables. They present an `Analysis`; they decide nothing."""

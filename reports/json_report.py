@@ -1,0 +1,45 @@
+"""The JSON report. Its `version` rises only when a field is removed or changes its meaning."""
+
+from dataclasses import asdict
+from typing import Any
+
+import msgspec
+import pandas as pd
+
+from npuprof.analysis import Analysis
+from npuprof.frames import to_arrow
+
+VERSION = 1
+
+
+def records(frame: pd.DataFrame) -> list[dict[str, Any]]:
+    """Plain Python values, with None for unknown and integers kept whole."""
+    return to_arrow(frame).to_pylist()
+
+
+def report_data(analysis: Analysis, by: str | None = None) -> dict[str, Any]:
+    capture = analysis.capture
+    savings = records(analysis.findings_table[["saving_ns", "saving_cycles"]])
+    data = {
+        "version": VERSION,
+        "model": capture.model,
+        "model_sha256": capture.model_sha256,
+        "source": capture.source,
+        "created": capture.created,
+        "target": asdict(capture.target),
+        "settings": capture.settings,
+        "tools": capture.tools,
+        "latency": asdict(analysis.latency),
+        "provenance": analysis.provenance,
+        "notes": analysis.notes,
+        "bounds": records(analysis.bounds),
+        "engine_classes": records(analysis.engine_classes),
+        "findings": [asdict(finding) | saving for finding, saving in zip(analysis.findings, savings, strict=True)],
+        "memories": records(analysis.memory.usage),
+    }
+    data = msgspec.json.decode(encode(data))  # tuples become lists, as they are in the file
+    return data | {"layers": records(analysis.layers)} | ({"groups": records(analysis.by(by))} if by else {})
+
+
+def encode(data: object) -> str:
+    return msgspec.json.format(msgspec.json.encode(data, enc_hook=str)).decode() + "\n"

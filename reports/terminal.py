@@ -1,0 +1,166 @@
+"""The terminal report. The answer comes first, and fits one screen of 80 columns."""
+
+import io
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from rich.cells import cell_len
+from rich.console import Console, RenderableType
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from npuprof.analysis import Analysis
+from npuprof.reports import headline
+from npuprof.reports.console import cell, fitted, make_console, make_table, plain, verdict
+from npuprof.reports.palette import BOUND_COLOURS
+from npuprof.units import format_bytes, format_capacity, format_count, format_ns, format_share, plural
+
+SCREEN_LINES = 24
+MIN_LAYERS = 5
+MAX_WIDTH = 120
+# Each verdict has its own character too, so the bar reads without colour.
+_BAR_CHARACTERS = dict(zip(BOUND_COLOURS, "█▓▒#@?·", strict=True))
+
+
+def print_report(analysis: Analysis, console: Console, *, by: str | None = None, top: int | None = None) -> None:
+    """With neither `by` nor `top`, as many findings and layers as fit the first screen; otherwise `top` of each."""
+    width = min(console.width, MAX_WIDTH)
+    head = list(_head(analysis, width))
+    if by:
+        rows = analysis.by(by)
+        body: list[RenderableType] = [Text(), *_rows(rows, by, top or 20, width)]
+    elif top:
+        findings = [_finding(analysis, rank, every_remedy=True) for rank in range(min(top, len(analysis.findings)))]
+        body = [Text(), *(line for finding in findings for line in finding), Text()]
+        body += _rows(analysis.ranked_layers, "layer", top, width)
+    else:
+        body = _first_screen(analysis, console, width, SCREEN_LINES - _height(console, head, width))
+    for part in (*head, *body, *_foot(analysis, memory=not by)):
+        console.print(part, width=width)
+
+
+def plain_summary(analysis: Analysis) -> str:
+    text = io.StringIO()
+    print_report(analysis, make_console(text, width=100))
+    return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
+
+
+def _height(console: Console, parts: list[Any], width: int) -> int:
+    options = console.options.update(width=width)
+    return sum(len(console.render_lines(part, options, pad=False)) for part in parts)
+
+
+def _first_screen(analysis: Analysis, console: Console, width: int, lines: int) -> list[RenderableType]:
+    body: list[RenderableType] = [Text()] if analysis.findings else []
+    lines -= len(body) + 2  # a blank line and the heading of the layers
+    shown = 0
+    while shown < len(analysis.findings):
+        finding = _finding(analysis, shown, every_remedy=False)
+        height = _height(console, finding, width)
+        if shown and lines - height < min(MIN_LAYERS, len(analysis.layers)):
+            break
+        body += finding
+        lines -= height
+        shown += 1
+    if len(analysis.layers):
+        body += [Text(), _table(analysis.ranked_layers.head(max(lines, MIN_LAYERS)), "layer", width)]
+    counts = (("finding", len(analysis.findings) - shown), ("layer", len(analysis.layers) - max(lines, MIN_LAYERS)))
+    if hidden := [plural(count, f"more {noun}") for noun, count in counts if count > 0]:
+        body.append(plain(f"{' and '.join(hidden)}: see `npuprof report --top 20`, or --html.", "dim"))
+    return body
+
+
+def _head(analysis: Analysis, width: int) -> Iterator[RenderableType]:
+    model = fitted(analysis.capture.model, max(width - cell_len(headline.target_text(analysis)) - 4, 30))
+    yield Text.assemble((model.plain, "bold"), plain(f" on {headline.target_text(analysis)}"))
+    yield Text.assemble("Latency ", (str(analysis.latency), "bold"), f" ({headline.latency_detail(analysis)})")
+    bounds = analysis.bounds[analysis.bounds["share"].fillna(0) >= 0.0005]
+    if len(bounds):
+        edges = np.rint(bounds["share"].cumsum().to_numpy(float) * min(width, 80)).astype(int)
+        cells = zip(bounds["bound"], np.diff(edges, prepend=0), strict=True)
+        yield Text.assemble(*((_BAR_CHARACTERS[bound] * count, BOUND_COLOURS[bound]) for bound, count in cells))
+        yield Text("  ").join(
+            Text.assemble(
+                (_BAR_CHARACTERS[bound], BOUND_COLOURS[bound]),
+                f"\N{NO-BREAK SPACE}{bound}\N{NO-BREAK SPACE}{format_share(share)}",
+            )
+            for bound, share in zip(bounds["bound"], bounds["share"], strict=True)
+        )
+
+
+def _finding(analysis: Analysis, rank: int, *, every_remedy: bool) -> list[RenderableType]:
+    finding = analysis.findings[rank]
+    detail = plain(f"{finding.detail} {headline.saving_text(analysis, finding)}".rstrip())
+    remedies = [plain(remedy, "italic") for remedy in finding.remedies[: None if every_remedy else 1]]
+    grid = Table.grid(padding=(0, 1))
+    grid.add_column(no_wrap=True)
+    grid.add_column(overflow="fold")
+    grid.add_row(f"{rank + 1}.", Text("\n").join([plain(finding.title, "bold"), detail, *remedies]))
+    return [Padding(grid, 0, expand=False)]
+
+
+def _rows(rows: pd.DataFrame, label: str, top: int, width: int) -> list[RenderableType]:
+    hidden = [plain(f"{len(rows) - top:,} more: raise --top.", "dim")] if len(rows) > top else []
+    return [_table(rows.head(top), label, width), *hidden] if len(rows) else []
+
+
+def _table(rows: pd.DataFrame, label: str, width: int) -> Table:
+    def has(column: str) -> bool:
+        return column in rows and bool(rows[column].notna().any())
+
+    def cells(column: str, format: Callable[[Any], str]) -> list[Any]:
+        return [cell(value, format) for value in rows[column]]
+
+    columns: dict[str, list[Any]] = {}
+    if label == "layer" and has("type"):
+        columns["Type"] = [fitted("-" if pd.isna(kind) else kind, 14 if width < 100 else 22) for kind in rows["type"]]
+    # The first that the rows have stands for time, and the last for what wide screens have room for.
+    time = next(filter(has, ("duration_ns", "cycles", "work_cycles")), None)
+    for column, heading, format, wanted in (
+        ("repeats", "Repeats", str, True),
+        ("layers", "Layers", str, True),
+        ("duration_ns", "Time", format_ns, True),
+        ("cycles", "Cycles", "{:,}".format, time == "cycles"),
+        ("work_cycles", "Thread cycles", "{:,}".format, time == "work_cycles"),
+        ("share", "Share", format_share, True),
+        ("busy_share", "Busy", format_share, True),
+        ("wait_share", "Wait", format_share, True),
+        ("mem_read_bytes", "Read", format_bytes, width >= 100 or not has("wait_share")),
+        ("mem_write_bytes", "Written", format_bytes, width >= 100 or not has("share")),
+        ("traffic_ratio", "Re-reads", "{:,.1f}x".format, not has("share")),
+        ("macs", "MACs", format_count, width >= 110),
+    ):
+        if wanted and has(column):
+            columns[heading] = cells(column, format)
+    if has("bound"):
+        columns["Bound"] = [verdict(bound) for bound in rows["bound"]]
+    used = sum(max(cell_len(str(value)) for value in (heading, *values)) + 2 for heading, values in columns.items())
+    table = make_table(label.replace("_", " ").capitalize(), *columns, left=("Type", "Bound"))
+    for name, *values in zip(rows[label], *columns.values(), strict=True):
+        table.add_row(fitted(name, max(width - used, 12)), *values)
+    return table
+
+
+def _foot(analysis: Analysis, *, memory: bool) -> Iterator[RenderableType]:
+    yield Text()
+    if memory and (uses := list(_memory_uses(analysis))):
+        yield plain(f"Memory: {'; '.join(uses)}.")
+    if sources := headline.sources_text(analysis):
+        yield plain(f"Numbers are {sources}.", "dim")
+    for note in analysis.notes:
+        yield plain(note, "dim")
+
+
+def _memory_uses(analysis: Analysis) -> Iterator[str]:
+    for row in analysis.memory.usage.itertuples():
+        sizes = [
+            f"{format_capacity(size)} {word}"
+            for size, word in ((row.used_bytes, "used"), (row.peak_bytes, "live at the peak"))
+            if pd.notna(size) and size and (word == "used" or pd.isna(row.used_bytes) or size != row.used_bytes)
+        ]
+        if sizes:
+            capacity = "" if pd.isna(row.capacity_bytes) else f" of {format_capacity(row.capacity_bytes)}"
+            yield f"{row.memory} {', '.join(sizes)}{capacity}"
