@@ -80,6 +80,8 @@ ENGINE_CLASSES = ("matrix", "vector", "dma", "cpu")
 DATA_KINDS = ("weights", "activations", "other")
 _VOCABULARY = {"kind": KINDS, "engine_class": ENGINE_CLASSES, "data": DATA_KINDS}
 IDENTIFIERS = ("run_id",)
+_POSITIONS = ("start_ns", "start_cycles", "address", "first_step", "last_step")
+MAX_TOTAL = 2**62
 
 
 def has_data(column: pd.Series) -> bool:
@@ -119,15 +121,26 @@ def _typed(column: pd.Series, dtype: str, label: str) -> Any:
     except (TypeError, ValueError, OverflowError) as error:
         wanted = {INT: "whole numbers below 2^63", FLOAT: "numbers", BOOL: "true or false"}.get(dtype, "text")
         raise InputError(f"{label} must hold {wanted}: {error}") from error
-    if dtype in (INT, FLOAT) and column.name not in IDENTIFIERS and len(values):
-        lowest = values.min()
-        if lowest is not pd.NA and lowest < 0:
-            raise InputError(f"{label} holds {lowest}, and cannot be negative. Leave an unknown value empty.")
+    if dtype in (INT, FLOAT) and column.name not in IDENTIFIERS and not (unknown := values.isna()).all():
+        _check_range(
+            values.to_numpy(values.dtype.numpy_dtype, na_value=0) if unknown.any() else np.asarray(values), label
+        )
     if allowed := _VOCABULARY.get(str(column.name)):
         present = values.categories if dtype == LABEL else values.dropna().unique()
         if strangers := set(present) - set(allowed):
             raise InputError(f"{label} holds {min(strangers)!r}; it must be one of {', '.join(allowed)}.")
     return values
+
+
+def _check_range(numbers: np.ndarray, label: str) -> None:
+    if (lowest := numbers.min()) < 0:
+        raise InputError(f"{label} holds {lowest}, and cannot be negative. Leave an unknown value empty.")
+    # Analysis adds these up in 64 bits, which must not wrap.
+    reach = numbers.max() if label.partition(".")[2] in _POSITIONS else numbers.sum(dtype=float)
+    if not reach < MAX_TOTAL:
+        raise InputError(
+            f"{label} reaches {reach:.3g}, over the limit of 2^62. The source is damaged, or in another unit."
+        )
 
 
 def _convert(column: pd.Series, dtype: str) -> Any:

@@ -85,12 +85,12 @@ class Sweep:
         self._order = np.argsort(runs * stride + points, kind="stable") if fits_one_key else np.lexsort((points, runs))
         self.instants = points[self._order]
         self.lengths = np.diff(self.instants, append=0)  # meaningless where no op is running
-        self._op = self._order >> 1
-        self._step = (1 - 2 * (self._order & 1)).astype(np.int8)
+        self.op = self._order >> 1
+        self.step = (1 - 2 * (self._order & 1)).astype(np.int8)  # 1 at a start, -1 at an end
 
     def running(self, ops: np.ndarray) -> np.ndarray:
         """How many of these ops run in each interval."""
-        return np.cumsum(self._step * ops[self._op], dtype=np.int32)
+        return np.cumsum(self.step * ops[self.op], dtype=np.int32)
 
     def totals_by_op(self, per_interval: np.ndarray) -> np.ndarray:
         """For each op, the sum over the intervals that it spans."""

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from npuprof.analysis.attribution import TIME_COLUMNS, Sweep, Unit, known_starts
+from npuprof.analysis.memory import MemoryUse
 from npuprof.analysis.sample import Sample
 from npuprof.capture import Capture
 from npuprof.schema import has_data
@@ -24,11 +25,12 @@ class Layout:
     run_end: np.ndarray
     ops_end_to_end: bool  # the source gives no starts, so these are ours, and reports must say so
     runs_end_to_end: bool
+    lengths_are_critical: bool  # ops are as long as their part of the critical path, not their whole time
 
 
 def lay_out(capture: Capture) -> Layout | None:
     """None if nothing has a time."""
-    ops, runs = capture.ops, capture.runs
+    ops, runs, clock_hz = capture.ops, capture.runs, capture.target.clock_hz
     units = (u for table in (ops, runs) for u, (_, column) in TIME_COLUMNS.items() if has_data(table[column]))
     unit = next(units, "cycles" if has_data(ops["critical_cycles"]) else None)
     if unit is None:
@@ -40,12 +42,9 @@ def lay_out(capture: Capture) -> Layout | None:
     start = known_starts(sample.counts(start_column), elapsed) if elapsed else None
     ops_end_to_end = start is None
     # Laid end to end, ops that really overlap would outlast their run; their critical parts do not.
-    if (
-        start is None
-        and (critical := sample.counts("critical_cycles"))
-        and (unit == "cycles" or capture.target.clock_hz)
-    ):
-        scale = 1e9 / capture.target.clock_hz if unit == "ns" and capture.target.clock_hz else 1
+    critical = sample.counts("critical_cycles") if ops_end_to_end and (unit == "cycles" or clock_hz) else None
+    if critical:
+        scale = 1e9 / clock_hz if unit == "ns" and clock_hz else 1
         length, known = np.rint(critical.values * scale).astype(np.int64), critical.known
     elif elapsed:
         length, known = elapsed.values, elapsed.known
@@ -75,6 +74,7 @@ def lay_out(capture: Capture) -> Layout | None:
         run_end=run_start + run_length,
         ops_end_to_end=ops_end_to_end,
         runs_end_to_end=runs_end_to_end,
+        lengths_are_critical=critical is not None,
     )
 
 
@@ -93,3 +93,19 @@ def exposed_waits(capture: Capture, layout: Layout, run_row: int) -> pd.DataFram
     return pd.DataFrame(
         {"start": start[np.r_[True, breaks][: len(start)]], "end": end[np.r_[breaks, True][: len(end)]]}
     )
+
+
+def live_bytes_in_run(capture: Capture, memory: MemoryUse, layout: Layout, run_row: int) -> pd.DataFrame:
+    """`memory`, `time` and `live_bytes` as each layer of one run starts, at the step of its newest tensor."""
+    rows = np.flatnonzero(layout.op_run == run_row)
+    starts = pd.Series(layout.op_start[rows]).groupby(np.asarray(capture.ops["layer"].array[rows])).min()
+    steps = capture.tensors.groupby("layer")["first_step"].max().dropna()
+    moments = pd.DataFrame({"time": starts, "step": steps}).dropna().astype(np.int64).sort_values(["time", "step"])
+    curves = [
+        pd.DataFrame(
+            {"memory": name, "time": moments["time"].to_numpy(), "live_bytes": np.r_[0, curve["live_bytes"]][at]}
+        )
+        for name, curve in memory.live.groupby("memory", sort=False)
+        for at in [np.searchsorted(curve["step"], moments["step"], side="right")]
+    ]
+    return pd.concat(curves, ignore_index=True) if curves else pd.DataFrame(columns=["memory", "time", "live_bytes"])

@@ -1,0 +1,28 @@
+"""Slices on one Perfetto track must not overlap, or the reader silently changes their lengths."""
+
+import numpy as np
+
+from npuprof.analysis.attribution import Sweep
+
+
+def assign_lanes(track: np.ndarray, start: np.ndarray, end: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """An order to write the slices in, and in that order a lane for each, such that no two in a lane overlap."""
+    order = np.argsort(track, kind="stable")
+    same_track = np.diff(track[order]) == 0
+    if not (same_track & (start[order[1:]] < end[order[:-1]])).any():
+        return order, np.zeros(len(order), np.int64)
+
+    order = np.lexsort((end, start, track))
+    sweep = Sweep(track[order], start[order], end[order])
+    depth = np.cumsum(sweep.step, dtype=np.int64)[sweep.step > 0]  # open slices, as each one starts
+    by_end = sweep.op[sweep.step < 0]
+    # A stretch of overlapping slices needs as many lanes as its greatest depth, k. Its first k slices open them,
+    # and each later one follows the slice that ended k places before it, which is over by then.
+    firsts = np.flatnonzero(depth == 1)
+    stretch = np.cumsum(depth == 1) - 1
+    index = np.arange(len(order))
+    position, lanes = index - firsts[stretch], np.maximum.reduceat(depth, firsts)[stretch]
+    follows = np.where(position < lanes, index, by_end[index - lanes])
+    while ((further := follows[follows]) != follows).any():
+        follows = further
+    return order, position[follows]

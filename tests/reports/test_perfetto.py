@@ -1,0 +1,139 @@
+import io
+import os
+import shutil
+import subprocess
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace, TrackEvent
+
+from npuprof import NpuprofError
+from npuprof.reports.perfetto import write_trace
+from npuprof.reports.perfetto.lanes import assign_lanes
+from npuprof.targets import Target
+from tests.support import ROOT, profile_of
+
+PROBLEMS = """select name from stats where value > 0 and (severity != 'info'
+    or name glob '*error*' or name glob '*skipped*' or name glob '*missing*' or name glob '*invalid*')"""
+
+
+@pytest.fixture
+def query():
+    """Runs SQL on a profile's trace in the real trace processor, and checks that it loaded cleanly."""
+    shell = shutil.which("trace_processor_shell", path=f"{ROOT / '.tools'}{os.pathsep}{os.environ['PATH']}")
+    if not shell:
+        pytest.skip("trace_processor_shell is not installed; .ci/trace-processor fetches it")
+
+    def run(profile, sql):
+        path = profile.to_perfetto("t.pftrace", force=True)
+        problems, rows = (
+            subprocess.run([shell, "query", path, q], capture_output=True, check=True) for q in (PROBLEMS, sql)
+        )
+        assert pd.read_csv(io.BytesIO(problems.stdout)).empty
+        return pd.read_csv(
+            io.BytesIO(rows.stdout), na_values=["[NULL]"], keep_default_na=False, dtype_backend="numpy_nullable"
+        )
+
+    return run
+
+
+def slices_sql(*args):
+    extracted = "".join(f", extract_arg(arg_set_id, 'debug.{arg}') as {arg}_arg" for arg in args)
+    return f"select s.name, t.name as track, ts, dur{extracted} from slice s join track t on t.id = s.track_id"
+
+
+def test_every_overlapping_slice_comes_back_exactly(query):
+    random, count = np.random.default_rng(1), 20_000  # more than two batches
+    ops = pd.DataFrame(
+        {
+            "index": np.arange(count),
+            "run_id": random.integers(0, 4, count),
+            "name": random.choice(["conv", "</script>", "卷积", "x" * 500], count),
+            "type": random.choice(["Conv", "Add"], count),
+            "engine": random.choice(["DPU", "DMA"], count),
+            "start_ns": random.integers(0, 20_000, count),
+            "duration_ns": random.integers(0, 40, count),
+            "cycles": pd.array(random.integers(0, 2**48, count), "Int64"),
+            "ratio": random.integers(0, 8, count) / 8,
+        }
+    )
+    ops.loc[random.random(count) < 0.3, "cycles"] = None
+    run_starts = np.array([0, 5_000, 2**40, 2**41])  # the first two runs overlap
+    profile = profile_of(ops, runs={"run_id": range(4), "start_ns": run_starts, "duration_ns": [20_040] * 4})
+
+    found = query(profile, slices_sql("index", "cycles", "type", "ratio", "run_id"))
+
+    runs = found[found["track"] == "Runs"].sort_values("ts")
+    assert list(zip(runs["name"], runs["ts"], runs["dur"], strict=True)) == [
+        (f"run {i}", run_starts[i], 20_040) for i in range(4)
+    ]
+    found = found[found["track"] != "Runs"].sort_values("index_arg")
+    assert found["ts"].tolist() == (ops["start_ns"] + run_starts[ops["run_id"]]).tolist()
+    pairs = {"name": "name", "track": "engine", "dur": "duration_ns"}
+    for theirs, ours in (pairs | {f"{arg}_arg": arg for arg in ("cycles", "type", "ratio", "run_id")}).items():
+        assert found[theirs].tolist() == ops[ours].tolist(), ours
+
+
+def test_ops_without_starts_are_laid_end_to_end_and_the_trace_says_so(query):
+    profile = profile_of({"name": ["a", "b", "c"], "cycles": [100, None, 50]}, target=Target(clock_hz=5e8))
+
+    found = query(profile, slices_sql("cycles")).query("track == 'Ops'")
+    root = query(profile, "select name from track where parent_id is null")["name"].dropna()
+
+    assert found[["name", "ts", "dur"]].to_numpy().tolist() == [["a", 0, 200], ["b", 200, 0], ["c", 200, 100]]
+    assert found["cycles_arg"].isna().tolist() == [False, True, False]
+    assert any("ops laid end to end" in name for name in root)
+
+
+def test_counters_sum_overlapping_transfers_and_follow_live_bytes(query):
+    profile = profile_of(
+        {"name": ["a", "b"], "start_ns": [0, 50], "duration_ns": [100, 100], "mem_read_bytes": [200, 50]},
+        tensors={
+            "layer": ["a", "b"],
+            "memory": ["SRAM", "SRAM"],
+            "size_bytes": [64, 32],
+            "first_step": [0, 1],
+            "last_step": [1, 1],
+        },
+    )
+
+    found = query(profile, "select name, ts, value from counter c join counter_track t on t.id = c.track_id")
+
+    assert {name: rows[["ts", "value"]].to_numpy().tolist() for name, rows in found.groupby("name")} == {
+        "Memory read bandwidth": [[0, 2], [50, 2.5], [100, 0.5], [150, 0]],
+        "SRAM live": [[0, 64], [50, 96], [150, 0]],
+    }
+
+
+def test_the_trace_decodes_with_perfettos_protos_and_can_hold_some_runs_only():
+    profile = profile_of({"run_id": [7, 8, 9], "name": ["a"] * 3, "cycles": [10, 20, 30]})
+    file = io.BytesIO()
+
+    write_trace(profile.analysis, file, run_rows=[1])
+
+    packets = Trace.FromString(file.getvalue()).packet
+    events = [(p.track_event.type, p.timestamp) for p in packets if p.HasField("track_event")]
+    assert events == [(TrackEvent.TYPE_SLICE_BEGIN, 10), (TrackEvent.TYPE_SLICE_END, 30)] * 2
+    assert "1 ns stands for 1 cycle" in packets[0].track_descriptor.name
+
+
+def test_a_profile_without_times_has_no_trace(tmp_path):
+    with pytest.raises(NpuprofError, match="no times or cycles"):
+        profile_of({"name": ["a"], "mem_read_bytes": [1]}).to_perfetto("t.pftrace")
+    assert not list(tmp_path.iterdir())
+
+
+@given(st.lists(st.tuples(st.integers(0, 2), st.integers(0, 12), st.integers(0, 6)), min_size=1, max_size=40))
+def test_no_two_slices_in_a_lane_overlap(slices):
+    track, start, length = np.array(slices).T
+
+    order, lane = assign_lanes(track, start, start + length)
+
+    assert sorted(order) == list(range(len(slices)))
+    free_from = {}
+    for index, own_lane in zip(order, lane, strict=True):
+        assert start[index] >= free_from.get((track[index], own_lane), 0)
+        free_from[track[index], own_lane] = start[index] + length[index]
