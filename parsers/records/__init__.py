@@ -1,0 +1,83 @@
+"""A user's own records: a CSV or Parquet file, or a DataFrame, with `name` and any of the `ops` columns."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+
+from npuprof.capture import Capture
+from npuprof.errors import InputError
+from npuprof.frames import to_arrow
+from npuprof.parsers.base import Format, SourceFile
+from npuprof.parsers.records.cells import DecimalMark
+from npuprof.parsers.records.columns import MAX_CELLS, Records, match_columns
+from npuprof.parsers.records.delimited import find_header, read_delimited
+from npuprof.parsers.records.runs import capture_of, joined
+from npuprof.parsers.records.cleaning import typed_ops
+from npuprof.settings import setting
+
+
+@dataclass(frozen=True)
+class RecordSettings:
+    decimal: DecimalMark | None = setting(None, "The decimal mark, point or comma, where 1.234 could mean either.")
+
+
+def capture_from_frame(ops: pd.DataFrame, model: str) -> Capture:
+    if not isinstance(ops, pd.DataFrame):
+        raise InputError(f"from_frame takes a pandas DataFrame, not {type(ops).__name__}. For a file, use load.")
+    if levels := [level for level in ops.index.names if level is not None and level not in ops.columns]:
+        ops = ops.reset_index(levels)
+    names, notes = match_columns([str(label) for label in ops.columns], "The DataFrame")
+    records = Records("The DataFrame", to_arrow(ops.set_axis(names, axis="columns")), notes=notes)
+    return capture_of(*typed_ops(records, None), model=model, source="records", may_be_cut=False)
+
+
+def _read_parquet(file: SourceFile) -> Records:
+    import pyarrow.parquet as pq
+
+    try:
+        metadata = pq.read_metadata(pa.BufferReader(file.data))
+        if metadata.num_rows * metadata.num_columns > MAX_CELLS:
+            raise InputError(f"{file.name} has over {MAX_CELLS:,} cells, which is the limit. Keep fewer runs.")
+        texts = [column.path for column in metadata.schema if column.physical_type == "BYTE_ARRAY"]
+        table = pq.ParquetFile(
+            pa.BufferReader(file.data), metadata=metadata, read_dictionary=texts, page_checksum_verification=True
+        ).read()
+        table.validate(full=True)
+    except (OSError, pa.ArrowException) as error:
+        raise InputError(f"{file.name} is damaged or cut short, and cannot be read as Parquet ({error}).") from error
+    table = table.drop_columns([name for name in table.column_names if name.startswith("__index_level_")])
+    names, notes = match_columns(table.column_names, file.name)
+    return Records(file.name, table.rename_columns(names), notes=notes)
+
+
+def _parse(
+    read: Callable[[SourceFile], Records], source: str, files: Sequence[SourceFile], settings: RecordSettings
+) -> Capture:
+    parts = [typed_ops(read(file), settings.decimal) for file in files]
+    ops = joined([ops for ops, _ in parts], [file.name for file in files])
+    notes = tuple(dict.fromkeys(note for _, notes in parts for note in notes))
+    return capture_of(ops, notes, model=Path(files[0].name).stem, source=source, may_be_cut=source == "csv")
+
+
+FORMATS = (
+    Format(
+        "parquet",
+        "Your own records, or what `npuprof export` wrote, as Parquet",
+        partial(_parse, _read_parquet, "parquet"),
+        recognises=lambda file: file.data.startswith(b"PAR1"),
+        settings=RecordSettings,
+        last_resort=True,
+    ),
+    Format(
+        "csv",
+        "Your own records, or what `npuprof export` wrote, as CSV",
+        partial(_parse, read_delimited, "csv"),
+        recognises=lambda file: find_header(file) is not None,
+        settings=RecordSettings,
+        last_resort=True,
+    ),
+)

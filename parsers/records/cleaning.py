@@ -1,0 +1,169 @@
+"""Giving each column of a user's records its type, and dropping the rows that are not ops."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from npuprof import schema
+from npuprof.errors import InputError
+from npuprof.frames import from_arrow
+from npuprof.parsers.records import cells
+from npuprof.parsers.records.columns import TYPES, Records, column_for
+from npuprof.parsers.records.escaping import FLAG, NUMBER, unescape
+from npuprof.text import shorten
+
+_WORDS = ("kind", "engine_class")  # from a fixed vocabulary, so their case means nothing
+_TOTALS = ("total", "totals", "grand total", "sum")
+_WANTED = {schema.INT: "whole numbers", schema.FLOAT: "numbers", schema.BOOL: "true or false"}
+
+
+def typed_ops(records: Records, mark: cells.DecimalMark | None) -> tuple[pd.DataFrame, tuple[str, ...]]:
+    """The ops, and notes on anything that was changed."""
+    table = _without_repeated_headers(records)
+    columns = {
+        name: column
+        for name, column in zip(table.column_names, table.columns, strict=True)
+        if name == "name" or name not in TYPES or column.null_count < len(column)
+    }
+    written = {name: _parsed(c) for name, c in columns.items() if TYPES.get(name) in _WANTED and _is_text(c.type)}
+    mark = mark or cells.decimal_mark(column for column in written.values() if _is_text(column.type))
+    notes = [*records.notes]
+    for name, column in columns.items():
+        try:
+            columns[name] = _typed(name, written.get(name, column), records, mark, notes)
+        except cells.BadCell as error:
+            cell, op = (shorten(str(values[error.row].as_py()), 60) for values in (column, table["name"]))
+            raise InputError(
+                f"{records.origin}, record {error.row + 1:,} ({op}): {name} is {cell!r}, but {error}."
+            ) from error
+        except pa.ArrowException as error:
+            wanted = _WANTED.get(TYPES.get(name, ""), "text")
+            raise InputError(f"{records.origin}: {name} must hold {wanted}, not {column.type}.") from error
+    table = _without_blank_rows(pa.table(columns))
+    if _ends_with_total(table):
+        table = table.slice(0, len(table) - 1)
+        notes.append("The last row is the total of the others, and is left out.")
+    if not len(table):
+        raise InputError(f"{records.origin} has a header and no rows.")
+    return from_arrow(table), tuple(notes)
+
+
+def _is_text(kind: pa.DataType) -> bool:
+    return kind in (pa.string(), pa.large_string(), pa.string_view()) or pa.types.is_dictionary(kind)
+
+
+def _parsed(texts: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Whole numbers if that is all that they are, and otherwise tidy text."""
+    with suppress(pa.ArrowInvalid):
+        return texts.cast(pa.string()).cast(pa.int64())
+    return cells.tidied(texts)
+
+
+def _typed(
+    name: str, column: pa.ChunkedArray, records: Records, mark: cells.DecimalMark | None, notes: list[str]
+) -> pa.ChunkedArray:
+    dtype = TYPES.get(name)
+    if dtype is None:
+        return _extra(column, records) if records.is_text else column
+    if dtype == schema.BOOL:
+        return column if column.type == pa.bool_() else cells.flags(cells.tidied(column))
+    if dtype not in _WANTED:
+        return _relabelled(column, lambda labels: _clean_labels(labels, records, is_word=name in _WORDS))
+    if _is_text(column.type):
+        column = cells.plain_numbers(column, mark, records.separator)
+    elif pa.types.is_duration(column.type) and name.endswith("_ns"):
+        column = column.cast(pa.duration("ns"))
+    elif pa.types.is_temporal(column.type) or column.type == pa.bool_():
+        raise pa.ArrowTypeError
+    elif pa.types.is_floating(column.type):
+        column = pc.if_else(pc.is_nan(column), None, column)
+    if dtype == schema.FLOAT:
+        return column.cast(pa.float64())
+    column, was_rounded = cells.whole_numbers(column)
+    if was_rounded:
+        notes.append(f"Fractions in {name} are rounded to whole numbers.")
+    return column
+
+
+def _encoded(column: pa.ChunkedArray) -> pa.DictionaryArray:
+    return (column if pa.types.is_dictionary(column.type) else column.dictionary_encode()).combine_chunks()
+
+
+def _relabelled(column: pa.ChunkedArray, change: Callable[[pa.Array], pa.Array]) -> pa.ChunkedArray:
+    """Works on the distinct labels, which are few. Those that become equal are merged."""
+    encoded = _encoded(column)
+    labels = change(encoded.dictionary.cast(pa.string())).dictionary_encode()
+    is_same = len(labels.dictionary) == len(labels)
+    indices = encoded.indices if is_same else labels.indices.take(encoded.indices)
+    return pa.chunked_array([pa.DictionaryArray.from_arrays(indices, labels.dictionary, safe=False)])
+
+
+def _clean_labels(labels: pa.Array, records: Records, *, is_word: bool = False, is_extra: bool = False) -> pa.Array:
+    if is_word:
+        return cells.tidied(labels)
+    if not records.is_text:
+        return labels
+    trimmed = pc.utf8_trim_whitespace(labels)
+    if not records.keeps_spaces:
+        labels = pc.if_else(pc.equal(trimmed, ""), None, trimmed)
+    return unescape(labels, is_extra=is_extra)
+
+
+def _extra(column: pa.ChunkedArray, records: Records) -> pa.ChunkedArray:
+    """Numbers or flags only if every cell is one and nothing is lost: 007 stays text."""
+    encoded = _encoded(column)
+    texts = encoded.dictionary if records.keeps_spaces else pc.utf8_trim_whitespace(encoded.dictionary)
+    for pattern, kinds in (
+        (r"0|-?[1-9]\d*", (pa.int64(), pa.uint64())),
+        (NUMBER, (pa.float64(),)),
+        (FLAG, (pa.bool_(),)),
+    ):
+        if pc.all(pc.match_substring_regex(texts, f"^(?:{pattern})$")).as_py():
+            for kind in kinds:
+                with suppress(pa.ArrowInvalid):
+                    return pa.chunked_array([texts.cast(kind).take(encoded.indices)])
+            break
+    return _relabelled(column, lambda labels: _clean_labels(labels, records, is_extra=True))
+
+
+def _without_repeated_headers(records: Records) -> pa.Table:
+    """Joining files with `cat` repeats the header. Only run ids can tell more runs from more of the same run."""
+    table = records.table
+    numeric = [name for name in table.column_names if TYPES.get(name) == schema.INT]
+    if not (records.is_text and numeric and table[numeric[0]].type == pa.string()):
+        return table
+    column = table[numeric[0]]
+    words = pc.unique(column.filter(pc.match_substring_regex(column, r"^\s*[A-Za-z]")))
+    headings = [word for word in words.to_pylist() if column_for(word) == numeric[0]]
+    if not headings:
+        return table
+    if "run_id" not in numeric:
+        raise InputError(
+            f"{records.origin} repeats its header, so it may hold one run or several. "
+            "Remove the repeats, and for several runs add a column run_id."
+        )
+    return table.filter(pc.invert(pc.is_in(column, pa.array(headings))))
+
+
+def _without_blank_rows(table: pa.Table) -> pa.Table:
+    if not table["name"].null_count:
+        return table
+    is_filled = pc.is_valid(table["name"])
+    for column in table.columns:
+        is_filled = pc.or_(is_filled, pc.is_valid(column))
+    return table.filter(is_filled)
+
+
+def _ends_with_total(table: pa.Table) -> bool:
+    """True for a last row that is named as a total, has no type or layer, and adds up the rows above it."""
+    if len(table) < 3 or str(table["name"][-1].as_py()).lower().rstrip(":") not in _TOTALS:
+        return False
+    last = table.slice(len(table) - 1).to_pylist()[0]
+    if last.get("layer") or last.get("type"):
+        return False
+    costs = [name for name in ("cycles", "duration_ns", "mem_read_bytes", "macs") if last.get(name)]
+    # Each row may have been rounded on its own.
+    return bool(costs) and all(abs(pc.sum(table[name]).as_py() - 2 * last[name]) <= len(table) // 2 for name in costs)

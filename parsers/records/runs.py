@@ -1,0 +1,94 @@
+"""The runs behind a table of ops: which are warm-up, which failed, and how long each took."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from npuprof import schema
+from npuprof.capture import Capture, make_capture, run_blocks
+from npuprof.errors import InputError
+from npuprof.parsers.records.columns import RUN_COLUMNS
+
+
+def ops_with_runs(capture: Capture) -> pd.DataFrame:
+    """The ops, with whatever `runs` says beyond the defaults repeated on each, so that one table holds both."""
+    runs, ops = capture.runs, capture.ops
+    said = {name: schema.has_data(runs[name]) for name in RUN_COLUMNS.values()}
+    # An extra column of the same name must not be taken for the run's on reading.
+    said["warmup"] = bool(runs["warmup"].any()) or "warmup" in ops
+    said["status"] = bool((runs["status"] != "ok").any()) or "status" in ops
+    lengths, ids = run_blocks(ops)
+    rows = np.repeat(pd.Index(runs["run_id"].to_numpy(np.int64)).get_indexer(ids), lengths)
+    runs = runs.astype({"status": schema.LABEL})
+    return ops.assign(**{column: runs[name].array.take(rows) for column, name in RUN_COLUMNS.items() if said[name]})
+
+
+def joined(tables: Sequence[pd.DataFrame], file_names: Sequence[str]) -> pd.DataFrame:
+    """Several files are further runs of one model."""
+    if len(tables) == 1:
+        return tables[0]
+    names = set(tables[0]["name"].unique())
+    for table, file_name in zip(tables, file_names, strict=True):
+        if set(table.columns) != set(tables[0].columns) or set(table["name"].unique()) != names:
+            raise InputError(
+                f"{file_names[0]} and {file_name} differ in their columns or ops, so they are not runs of one model. "
+                "Open them one at a time, or compare them with `npuprof diff`."
+            )
+    if "run_id" not in tables[0]:
+        return pd.concat([table.assign(run_id=run) for run, table in enumerate(tables)], ignore_index=True)
+    ids = pd.concat([table["run_id"].drop_duplicates() for table in tables])
+    if not ids.is_unique:
+        raise InputError(
+            f"Run {ids[ids.duplicated()].iloc[0]} is in more than one of these files. "
+            "Give each run its own run_id, or compare the files with `npuprof diff`."
+        )
+    return pd.concat(tables, ignore_index=True)
+
+
+def capture_of(ops: pd.DataFrame, notes: tuple[str, ...], *, model: str, source: str, may_be_cut: bool) -> Capture:
+    if "run_status" not in ops and "status" in ops and (_statuses(ops["status"].drop_duplicates()) == "ok").any():
+        ops = ops.rename(columns={"status": "run_status"})
+    run_columns = [column for column in RUN_COLUMNS if column in ops]
+    fields = {"model": model, "source": source, "notes": notes, "provenance": {"ops": "unstated", "runs": "unstated"}}
+    capture = make_capture(ops=ops.drop(columns=run_columns), **fields)  # type: ignore[arg-type]
+    runs = capture.runs.assign(**_run_figures(ops[run_columns], capture.ops["run_id"]))
+    if may_be_cut and runs["status"].iloc[-1] == "ok" and _last_run_stops_early(capture.ops):
+        runs.loc[runs.index[-1], "status"] = "cut short: its records stop partway through the model"
+    return make_capture(runs=runs, ops=capture.ops, **fields)  # type: ignore[arg-type]
+
+
+def _statuses(column: pd.Series) -> pd.Series:
+    text = column.astype(schema.TEXT)
+    return text.mask(text.str.strip().str.lower().isin(["ok", ""]), "ok")
+
+
+def _run_figures(columns: pd.DataFrame, run_ids: pd.Series) -> dict[str, pd.api.extensions.ExtensionArray]:
+    """By column of `runs`, in the order that the runs first appear."""
+    figures = {}
+    run, ids = pd.factorize(run_ids.to_numpy(np.int64)) if len(columns.columns) else (np.empty(0), np.empty(0))
+    for column, cells in columns.items():
+        codes, _ = pd.factorize(cells)
+        changes = np.r_[True, (codes[1:] != codes[:-1]) | (run[1:] != run[:-1])]
+        values = pd.Series(cells.array[changes])
+        if column == "run_status":  # one failed op fails its run
+            values = _statuses(values).replace("ok", pd.NA)
+        by_run = values.groupby(run[changes])
+        if column != "run_status" and (differs := by_run.nunique() > 1).any():
+            raise InputError(
+                f"{column} changes within run {ids[differs.argmax()]}, but describes a whole run. "
+                "Give each inference its own run_id."
+            )
+        figures[RUN_COLUMNS[column]] = by_run.first().array
+    if "status" in figures:
+        figures["status"] = figures["status"].fillna("ok")
+    return figures
+
+
+def _last_run_stops_early(ops: pd.DataFrame) -> bool:
+    """True if all other runs have equally many ops, and the last has only the first few of the one before it."""
+    lengths, ids = run_blocks(ops)
+    if len(ids) < 2 or len(np.unique(ids)) < len(ids) or lengths[-1] >= lengths[0] or np.ptp(lengths[:-1]):
+        return False
+    names, last = ops["name"].array.codes, len(ops) - lengths[-1]
+    return np.array_equal(names[last:], names[last - lengths[-2] :][: lengths[-1]])
