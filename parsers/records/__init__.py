@@ -13,10 +13,10 @@ from npuprof.errors import InputError
 from npuprof.frames import to_arrow
 from npuprof.parsers.base import Format, SourceFile
 from npuprof.parsers.records.cells import DecimalMark
+from npuprof.parsers.records.cleaning import typed_ops
 from npuprof.parsers.records.columns import MAX_CELLS, Records, match_columns
 from npuprof.parsers.records.delimited import find_header, read_delimited
 from npuprof.parsers.records.runs import capture_of, joined
-from npuprof.parsers.records.cleaning import typed_ops
 from npuprof.settings import setting
 
 

@@ -123,4 +123,4 @@ def _check_quotes(file: SourceFile, header: Header, table: pa.Table) -> None:
     last = table.columns[-1][-1].as_py() if len(table) else None
     opened = isinstance(last, str) and file.data.endswith(b'"' + last.replace('"', '""').encode())
     if opened and file.data.count(b'"', header.end) % 2:
-        raise InputError(f"{file.name} ends inside the quoted cell {shorten(last, 80)!r}. Is the file cut short?")
+        raise InputError(f"{file.name} ends inside the quoted cell {shorten(str(last), 80)!r}. Is the file cut short?")

@@ -51,11 +51,11 @@ def capture_of(ops: pd.DataFrame, notes: tuple[str, ...], *, model: str, source:
         ops = ops.rename(columns={"status": "run_status"})
     run_columns = [column for column in RUN_COLUMNS if column in ops]
     fields = {"model": model, "source": source, "notes": notes, "provenance": {"ops": "unstated", "runs": "unstated"}}
-    capture = make_capture(ops=ops.drop(columns=run_columns), **fields)  # type: ignore[arg-type]
+    capture = make_capture(ops=ops.drop(columns=run_columns), **fields)
     runs = capture.runs.assign(**_run_figures(ops[run_columns], capture.ops["run_id"]))
     if may_be_cut and runs["status"].iloc[-1] == "ok" and _last_run_stops_early(capture.ops):
         runs.loc[runs.index[-1], "status"] = "cut short: its records stop partway through the model"
-    return make_capture(runs=runs, ops=capture.ops, **fields)  # type: ignore[arg-type]
+    return make_capture(runs=runs, ops=capture.ops, **fields)
 
 
 def _statuses(column: pd.Series) -> pd.Series:
