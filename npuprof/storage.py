@@ -1,7 +1,7 @@
 """A profile on disk: a JSON manifest, Parquet tables and the vendor's raw files. See docs/storage.md."""
 
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -17,7 +17,7 @@ from npuprof.capture import Capture, make_capture
 from npuprof.errors import InputError, StorageError
 from npuprof.files import new_file, writing
 from npuprof.folders import MANIFEST, PARTS, RAW
-from npuprof.frames import from_arrow, to_arrow
+from npuprof.frames import from_arrow, read_parquet, to_arrow
 from npuprof.provenance import Source
 from npuprof.remedy import Remedy
 from npuprof.targets import Target
@@ -116,7 +116,7 @@ def open_capture(folder: Path) -> Capture:
         if name in STREAMED and not manifest.finished:
             tables[name] = from_arrow(_concat([_read_table(part) for part in _part_paths(folder, name)]))
         elif rows := manifest.rows.get(name):
-            tables[name] = from_arrow(_read_table(folder / f"{name}.parquet"))
+            tables[name] = _checked(read_parquet, folder / f"{name}.parquet")
             if len(tables[name]) != rows:
                 raise _damaged(folder, f"{name}.parquet has {len(tables[name]):,} rows, not {rows:,}")
     described = {name: getattr(manifest, name) for name in _DESCRIPTIVE}
@@ -169,11 +169,16 @@ def _write_table(table: pa.Table, path: Path) -> None:
 
 
 def _read_table(path: Path) -> pa.Table:
+    return _checked(
+        lambda whole: pq.ParquetFile(pa.BufferReader(whole.read_bytes()), page_checksum_verification=True).read(), path
+    )
+
+
+def _checked(read: Callable[[Path], Any], path: Path) -> Any:
     folder = path.parent.parent if path.parent.name == PARTS else path.parent
     if not path.is_file():
         raise _damaged(folder, f"{path.name} is missing")
     try:
-        with pq.ParquetFile(path, page_checksum_verification=True) as file:
-            return file.read()
-    except (OSError, ValueError, pa.ArrowException) as error:
+        return read(path)
+    except (OSError, ValueError, LookupError, pa.ArrowException) as error:
         raise _damaged(folder, f"{path.name} cannot be read ({error})") from error

@@ -1,8 +1,9 @@
 """Dividing each run's latency among its ops."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Literal
 
 import numpy as np
@@ -12,7 +13,7 @@ from npuprof.capture import Capture
 
 Unit = Literal["ns", "cycles"]
 TIME_COLUMNS: dict[Unit, tuple[str, str]] = {"ns": ("start_ns", "duration_ns"), "cycles": ("start_cycles", "cycles")}
-_OPS_PER_SWEEP = 100_000  # small enough to stay in the processor's cache
+_OPS_PER_SWEEP = 30_000  # small enough to stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -99,26 +100,36 @@ class Sweep:
         return before[1::2] - before[::2]
 
 
-def sweeps(run: np.ndarray, start: np.ndarray, end: np.ndarray) -> Iterator[tuple[slice | np.ndarray, Sweep]]:
-    """Sweeps over a few runs at a time, each with the ops that it covers."""
+def sweep_runs(
+    run: np.ndarray, start: np.ndarray, end: np.ndarray, per_op: Callable[[Sweep, slice | np.ndarray], np.ndarray]
+) -> np.ndarray:
+    """A value for every op. `per_op` is given a sweep over a few whole runs, and which ops those are."""
     order = None if (run[1:] >= run[:-1]).all() else np.argsort(run, kind="stable")
     ordered = run if order is None else run[order]
     cuts = np.unique(np.r_[np.searchsorted(ordered, ordered[::_OPS_PER_SWEEP]), len(run)])
-    for first, last in pairwise(cuts):
+    values = np.empty(len(run))
+
+    def fill(first: int, last: int) -> None:
         ops = slice(first, last) if order is None else order[first:last]
-        yield ops, Sweep(run[ops], start[ops], end[ops])
+        values[ops] = per_op(Sweep(run[ops], start[ops], end[ops]), ops)
+
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as threads:
+        list(threads.map(fill, cuts[:-1], cuts[1:]))
+    return values
 
 
 def _split_instants(sample: Sample, start: np.ndarray, end: np.ndarray) -> np.ndarray:
     """Each instant goes in equal parts to the compute ops running, or else to the transfers, or else to the rest."""
     tiers = [sample.has_label("kind", *kinds) for kinds in (("compute", "host"), ("transfer",), ("other",))]
-    attributed = np.zeros(sample.op_count)
-    for ops, sweep in sweeps(sample.run, start, end):
-        unclaimed = sweep.lengths
+
+    def parts(sweep: Sweep, ops: slice | np.ndarray) -> np.ndarray:
+        unclaimed, attributed = sweep.lengths, np.zeros(len(sweep.op) // 2)
         for members in (tier[ops] for tier in tiers):
             if members.any():
                 running = sweep.running(members)
                 claimed = unclaimed * (running > 0)
-                attributed[ops] += sweep.totals_by_op(claimed / np.maximum(running, 1)) * members
+                attributed += sweep.totals_by_op(claimed / np.maximum(running, 1)) * members
                 unclaimed = unclaimed - claimed
-    return attributed
+        return attributed
+
+    return sweep_runs(sample.run, start, end, parts)

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from npuprof.analysis.attribution import Attribution, sweeps
+from npuprof.analysis.attribution import Attribution, Sweep, sweep_runs
 from npuprof.analysis.latency import Latency
 from npuprof.analysis.layers import cost
 from npuprof.analysis.sample import Sample
@@ -89,11 +89,12 @@ def _busy_share(sample: Sample, time: Attribution, codes: np.ndarray, count: int
     """The union of each group's intervals: ops that run together are not counted twice."""
     if time.start is None:
         return np.full(count, np.nan)
-    busy, weight = np.zeros(count), 1 / (np.maximum(time.run_total, 1.0) * sample.run_count)
+
+    def parts(sweep: Sweep, ops: object) -> np.ndarray:
+        running = np.cumsum(sweep.step, dtype=np.int32)
+        return sweep.totals_by_op(sweep.lengths * (running > 0) / np.maximum(running, 1))
+
     # Each pair of run and group is swept as a run of its own.
-    lane = sample.run.astype(np.int64) * count + codes
-    for ops, sweep in sweeps(lane, time.start, time.start + time.elapsed.values):
-        running = sweep.running(np.ones(len(lane[ops]), bool))
-        parts = sweep.totals_by_op(sweep.lengths * (running > 0) / np.maximum(running, 1))
-        busy += np.bincount(codes[ops], parts * weight[sample.run[ops]], count)
-    return busy
+    busy = sweep_runs(sample.run.astype(np.int64) * count + codes, time.start, time.start + time.elapsed.values, parts)
+    busy /= (np.maximum(time.run_total, 1.0) * sample.run_count)[sample.run]
+    return np.bincount(codes, busy, count)

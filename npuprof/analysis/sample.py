@@ -47,6 +47,15 @@ class Sample:
         self.layer = index_of_code[codes]
         self.layer_names = labels.categories[in_order]  # in the order that they first ran
         self.layer_count = len(in_order)
+        self._block_ends = np.cumsum(lengths[kept])
+
+    @cached_property
+    def head(self) -> slice:
+        """The leading runs in which every layer appears: usually just the first."""
+        if not self.op_count:
+            return slice(0)
+        last_new_layer = (self.layer == self.layer_count - 1).argmax()
+        return slice(self._block_ends[np.searchsorted(self._block_ends, last_new_layer, side="right")])
 
     def counts(self, column: str) -> Counts | None:
         """None if no op has a value."""
@@ -54,7 +63,7 @@ class Sample:
         unknown = array.isna()
         if unknown.all():
             return None
-        return Counts(array.to_numpy(np.int64, na_value=0), ~unknown if unknown.any() else None)
+        return Counts(array.to_numpy(np.int64, na_value=0), ~unknown) if unknown.any() else Counts(np.asarray(array))
 
     def codes(self, column: str) -> np.ndarray:
         return self.ops[column].array.codes[self.rows]
@@ -76,9 +85,10 @@ class Sample:
 
     def layer_has(self, ops: np.ndarray | None) -> np.ndarray:
         """Which layers have any of these ops; None stands for all ops."""
-        found = np.full(self.layer_count, ops is None)
-        if ops is not None:
-            found[self.layer[ops]] = True
+        if ops is None or ops.all():
+            return np.ones(self.layer_count, bool)
+        found = np.zeros(self.layer_count, bool)
+        found[np.compress(ops, self.layer)] = True
         return found
 
     def mean_per_run(self, counts: Counts | None) -> pd.arrays.IntegerArray:
@@ -94,6 +104,8 @@ class Sample:
             return [_unknown(self.layer_count) for _ in SPREAD]
         common, cells = self._grid
         totals = _sums(cells, counts.values, (common.sum() + 1) * self.run_count).reshape(-1, self.run_count)[:-1]
+        totals = totals if totals.dtype.kind == "i" else np.rint(totals, out=totals)
+        totals = totals.astype(np.int32 if totals.max(initial=0) < 2**31 else np.int64)  # the narrower sorts faster
         totals.sort(axis=1)
         # A run that does not know a layer's value holds 0 for it, which has sorted to the front.
         blanks = np.minimum(self._blank_runs(counts.known)[common], self.run_count - 1)
@@ -102,7 +114,7 @@ class Sample:
             position = blanks + quantile * (self.run_count - 1 - blanks)
             low, high = (totals[rows, bound(position).astype(int)] for bound in (np.floor, np.ceil))
             values = np.zeros(self.layer_count, np.int64)
-            values[common] = _whole(low) + _whole((high - low) * (position % 1))
+            values[common] = low + np.rint((high - low) * (position % 1)).astype(np.int64)
             spread.append(pd.arrays.IntegerArray(values, unknown.copy()))
         return spread
 
@@ -144,10 +156,6 @@ def _sums(groups: np.ndarray, values: np.ndarray, size: int) -> np.ndarray:
     totals = np.zeros(size, np.result_type(values, np.int64))
     np.add.at(totals, groups, values)
     return totals
-
-
-def _whole(values: np.ndarray) -> np.ndarray:
-    return values if values.dtype.kind == "i" else np.rint(values).astype(np.int64)
 
 
 def _unknown(size: int) -> pd.arrays.IntegerArray:

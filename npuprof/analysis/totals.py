@@ -26,9 +26,7 @@ def ratio(numerator: Any, denominator: Any) -> np.ndarray:
 def layer_totals(capture: Capture, sample: Sample, time: Attribution | None) -> Columns:
     is_kind = {kind: sample.has_label("kind", kind) for kind in ("compute", "transfer", "host")}
     totals: Columns = {"layer": sample.layer_names.to_numpy(object)}
-    totals |= {
-        f"has_{kind}": sample.layer_has(None if ops.all() and ops.size else ops) for kind, ops in is_kind.items()
-    }
+    totals |= {f"has_{kind}": sample.layer_has(ops) for kind, ops in is_kind.items()}
     totals |= _descriptions(sample, time, is_kind["compute"] | is_kind["host"])
     totals |= _times(capture, sample, time)
     totals |= _shares(sample, time, is_kind["transfer"])
@@ -39,14 +37,13 @@ def layer_totals(capture: Capture, sample: Sample, time: Attribution | None) -> 
 
 def _descriptions(sample: Sample, time: Attribution | None, is_work: np.ndarray) -> Columns:
     """A layer is described by its longest op that does work."""
-    weight = time.elapsed.values if time else np.zeros(sample.op_count, np.int64)
-    if not is_work.all():
-        weight = np.where(is_work, weight, -1)
+    layer = sample.layer[sample.head]
+    weight = np.where(is_work[sample.head], time.elapsed.values[sample.head] if time else 0, -1)
     longest = np.full(sample.layer_count, -1, np.int64)
-    np.maximum.at(longest, sample.layer, weight)
-    candidates = np.flatnonzero(weight == longest[sample.layer])
+    np.maximum.at(longest, layer, weight)
+    candidates = np.flatnonzero(weight == longest[layer])
     lead = np.full(sample.layer_count, sample.op_count)
-    np.minimum.at(lead, sample.layer[candidates], candidates)
+    np.minimum.at(lead, layer[candidates], candidates)
 
     def text(column: str) -> np.ndarray:
         return sample.pick(column, lead).to_numpy(object, na_value=None)

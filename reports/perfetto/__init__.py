@@ -34,7 +34,7 @@ def write_trace(analysis: Analysis, file: BinaryIO, run_rows: Sequence[int] | np
     chosen = np.full(len(layout.run_start), run_rows is None)
     if run_rows is not None:
         chosen[np.asarray(run_rows, int)] = True
-    op_rows = np.flatnonzero(chosen[layout.op_run])
+    op_rows = slice(None) if chosen.all() else np.flatnonzero(chosen[layout.op_run])
     trace = _TraceFile(file, *_root_texts(analysis, layout))
     _write_runs(trace, analysis, layout, np.flatnonzero(chosen))
     _write_ops(trace, analysis, layout, op_rows)
@@ -109,10 +109,10 @@ class _TraceFile:
             "type": np.where(timed, TrackEvent.TYPE_SLICE_BEGIN, TrackEvent.TYPE_INSTANT),
             "track_uuid": uuid,
             "name_iid": names.codes[order].astype(np.int64) + self.intern("event_names", names.categories),
-            "debug_annotations": [self._arg(name, values.take(order)) for name, values in args.items()],
+            "debug_annotations": [self._arg(name, values[order]) for name, values in args.items()],
         }
         finish = {"type": TrackEvent.TYPE_SLICE_END, "track_uuid": uuid}
-        self._events([_event(start[order], begin), Only(timed, _event(end[order], finish))], len(order))
+        self._events([_event(start[order], begin), Only(timed, _event(end[order], finish))], len(lane))
 
     def counter(self, name: str, unit: CounterDescriptor, time: np.ndarray, values: np.ndarray) -> None:
         event = {"type": TrackEvent.TYPE_COUNTER, "track_uuid": self.track(name, unit), "double_counter_value": values}
@@ -141,9 +141,8 @@ def _event(time: np.ndarray, event: Fields) -> Fields:
     return {"timestamp": time, **_SEQUENCE, "track_event": event}
 
 
-def _columns(frame: pd.DataFrame, rows: np.ndarray, skipped: Iterable[str]) -> dict[str, Any]:
-    wanted = {name: column.array for name, column in frame.items() if name not in skipped and has_data(column)}
-    return wanted if len(rows) == len(frame) else {name: values.take(rows) for name, values in wanted.items()}
+def _columns(frame: pd.DataFrame, rows: np.ndarray | slice, skipped: Iterable[str]) -> dict[str, Any]:
+    return {name: column.array[rows] for name, column in frame.items() if name not in skipped and has_data(column)}
 
 
 def _write_runs(trace: _TraceFile, analysis: Analysis, layout: Layout, rows: np.ndarray) -> None:
@@ -156,7 +155,7 @@ def _write_runs(trace: _TraceFile, analysis: Analysis, layout: Layout, rows: np.
     trace.slices(tracks, pd.Categorical(names), start, end, end > start, _columns(runs, rows, ("start_ns", "good")))
 
 
-def _write_ops(trace: _TraceFile, analysis: Analysis, layout: Layout, rows: np.ndarray) -> None:
+def _write_ops(trace: _TraceFile, analysis: Analysis, layout: Layout, rows: np.ndarray | slice) -> None:
     ops = analysis.capture.ops
     layers, engines = ops["layer"].array[rows], ops["engine"].array[rows]
     if engines.isna().any():
@@ -173,23 +172,23 @@ def _write_ops(trace: _TraceFile, analysis: Analysis, layout: Layout, rows: np.n
     trace.slices(engines, layers, layout.op_start[rows], layout.op_end[rows], layout.op_timed[rows], args)
 
 
-def _write_bandwidth(trace: _TraceFile, analysis: Analysis, layout: Layout, rows: np.ndarray) -> None:
+def _write_bandwidth(trace: _TraceFile, analysis: Analysis, layout: Layout, rows: np.ndarray | slice) -> None:
     """Each op's bytes spread evenly over its time, summed over the ops that run together."""
     ops = analysis.capture.ops
     ways = {way: ops[f"mem_{way}_bytes"] for way in ("read", "write") if has_data(ops[f"mem_{way}_bytes"])}
-    rows = rows[layout.op_end[rows] > layout.op_start[rows]]
-    if not ways or not rows.size:
-        return
     start, end = layout.op_start[rows], layout.op_end[rows]
-    points = np.column_stack([start, end]).ravel()
+    if not ways or not start.size:
+        return
+    points = np.r_[start, end]
     order = np.argsort(points, kind="stable")
-    last_at_instant = np.flatnonzero(np.diff(points[order], append=-1))
-    time = points[order[last_at_instant]]
+    points = points[order]
+    last_at_instant = np.flatnonzero(np.r_[points[1:] != points[:-1], True])
+    time, steps_per_byte = points[last_at_instant], _RATE_STEPS / np.maximum(end - start, 1) * (end > start)
     unit = CounterDescriptor(unit_name="GB/s" if layout.unit == "ns" else "B/cycle", y_axis_share_key="bandwidth")
     for way, moved in ways.items():
-        rate = np.rint(moved.to_numpy(np.int64, na_value=0)[rows] / (end - start) * _RATE_STEPS)
-        level = np.cumsum(np.column_stack([rate, -rate]).ravel()[order])[last_at_instant]
-        changes = np.diff(level, prepend=-1) != 0
+        rate = np.rint(moved.to_numpy(np.int64, na_value=0)[rows] * steps_per_byte)
+        level = np.cumsum(np.r_[rate, -rate][order])[last_at_instant]
+        changes = np.r_[True, level[1:] != level[:-1]]
         trace.counter(f"Memory {way} bandwidth", unit, time[changes], level[changes] / _RATE_STEPS)
 
 

@@ -5,12 +5,11 @@ import numpy as np
 from npuprof.analysis.attribution import Sweep
 
 
-def assign_lanes(track: np.ndarray, start: np.ndarray, end: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def assign_lanes(track: np.ndarray, start: np.ndarray, end: np.ndarray) -> tuple[np.ndarray | slice, np.ndarray]:
     """An order to write the slices in, and in that order a lane for each, such that no two in a lane overlap."""
-    order = np.argsort(track, kind="stable")
-    same_track = np.diff(track[order]) == 0
-    if not (same_track & (start[order[1:]] < end[order[:-1]])).any():
-        return order, np.zeros(len(order), np.int64)
+    by_track = slice(None) if (track[1:] >= track[:-1]).all() else np.argsort(track, kind="stable")
+    if not ((np.diff(track[by_track]) == 0) & (start[by_track][1:] < end[by_track][:-1])).any():
+        return by_track, np.zeros(len(track), np.int64)
 
     order = np.lexsort((end, start, track))
     sweep = Sweep(track[order], start[order], end[order])

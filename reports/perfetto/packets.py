@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from google.protobuf.descriptor import Descriptor, FieldDescriptor
 
-_ROWS_AT_ONCE = 8192  # a batch stays in the processor's cache
+_ROWS_AT_ONCE = 16384  # a batch stays in the processor's cache
 _VARINT, _FIXED64, _DELIMITED = 0, 1, 2
 
 # By field name: a number for all rows, an array with one per row, a nested mapping, an `Only`, or a list of these.

@@ -132,6 +132,7 @@ def test_no_two_slices_in_a_lane_overlap(slices):
 
     order, lane = assign_lanes(track, start, start + length)
 
+    order = np.arange(len(slices))[order]
     assert sorted(order) == list(range(len(slices)))
     free_from = {}
     for index, own_lane in zip(order, lane, strict=True):
