@@ -125,11 +125,12 @@ class Profile:
         suffix = Path(path).suffix.lower()
         if suffix in (".pftrace", ".perfetto-trace"):
             return self.to_perfetto(path, force=force)
+        from npuprof.parsers.records.runs import ops_with_runs
         from npuprof.reports.tables import WRITERS
 
         if suffix not in WRITERS:
             raise InputError(f"Cannot tell what to write to {path}. Use .pftrace, {' or '.join(WRITERS)}.")
-        frame = self.table(table)
+        frame = ops_with_runs(self.analysis.capture) if table == "ops" else self.table(table)
         with new_file(path, force=force) as partial:
             WRITERS[suffix](frame, partial)
         return Path(path)

@@ -42,6 +42,7 @@ COLUMNS: dict[str, dict[str, str]] = {
         "fused": LABEL,  # the user's layers that this op stands for, comma-separated
         "fallback_reason": LABEL,
         "work_cycles": INT,  # summed over threads or tiles, so never a latency
+        "vector_ops": INT,  # arithmetic other than MACs, each as long as one MAC at the target's peak
         "peak_ratio": FLOAT,  # MAC rate at this op's precision, over the target's peak
     },
     "traffic": {

@@ -30,7 +30,7 @@ def layer_totals(capture: Capture, sample: Sample, time: Attribution | None) -> 
     totals |= _descriptions(sample, time, is_kind["compute"] | is_kind["host"])
     totals |= _times(capture, sample, time)
     totals |= _shares(sample, time, is_kind["transfer"])
-    for column in ("mem_read_bytes", "mem_write_bytes", "macs", "work_cycles"):
+    for column in ("mem_read_bytes", "mem_write_bytes", "macs", "vector_ops", "work_cycles"):
         totals[column] = sample.mean_per_run(sample.counts(column))
     return totals | _vendor_split(sample)
 

@@ -89,7 +89,7 @@ def _vendor_split(capture: Capture, layers: Columns) -> tuple[_Evidence, np.ndar
     return _Evidence("split", ~np.isnan(wait), bound, wait, text), explained
 
 
-def _roofline(layers: Columns, memory_s: np.ndarray, compute_s: np.ndarray, time_s: np.ndarray) -> _Evidence:
+def _roofline(memory_s: np.ndarray, compute_s: np.ndarray, time_s: np.ndarray) -> _Evidence:
     timed = ~np.isnan(time_s)
     least_s = np.where(timed, time_s, np.fmax(memory_s, compute_s))
     memory, compute = ratio(memory_s, least_s), ratio(compute_s, least_s)
@@ -98,7 +98,7 @@ def _roofline(layers: Columns, memory_s: np.ndarray, compute_s: np.ndarray, time
     bound = np.select([waits, compute >= ROOFLINE_COMPUTE], ["memory", "compute"], "overhead")
     text = "roofline: at peak rates its bytes take " + _percent(memory) + " and its arithmetic " + _percent(compute)
     text += np.where(timed, " of its time", " of the least time possible").astype(object)
-    return _Evidence("roofline", ~np.isnan(wait) & (floats(layers["macs"]) > 0), bound, wait, text)
+    return _Evidence("roofline", ~np.isnan(wait) & (compute_s > 0), bound, wait, text)
 
 
 def _bandwidth(memory_s: np.ndarray, time_s: np.ndarray) -> _Evidence:
@@ -134,13 +134,14 @@ def _what_is_missing(layers: Columns, time_s: np.ndarray) -> np.ndarray:
 def judge(capture: Capture, layers: Columns) -> Columns:
     time_s, memory_s = floats(layers["duration_ns"]) / 1e9, layers["memory_time_s"]
     macs, target = floats(layers["macs"]), capture.target
-    compute_s = macs / ((target.peak_macs_per_s or np.nan) * layers["peak_ratio"])
-    utilization = ratio(compute_s, time_s)
+    mac_s = macs / ((target.peak_macs_per_s or np.nan) * layers["peak_ratio"])
+    compute_s = mac_s + np.nan_to_num(floats(layers["vector_ops"])) / (target.peak_macs_per_s or np.nan)
+    utilization = ratio(mac_s, time_s)
     if np.isnan(time_s).all():
         utilization = ratio(macs, floats(layers["cycles"]) * (target.macs_per_cycle or np.nan) * layers["peak_ratio"])
 
     split, explained = _vendor_split(capture, layers)
-    ranked = [_timeline(layers), split, _roofline(layers, memory_s, compute_s, time_s), _bandwidth(memory_s, time_s)]
+    ranked = [_timeline(layers), split, _roofline(memory_s, compute_s, time_s), _bandwidth(memory_s, time_s)]
     applies = [evidence.applies for evidence in ranked]
     method = np.select(applies, [evidence.name for evidence in ranked], "none")
     bound = np.select(applies, [evidence.bound for evidence in ranked], "unknown").astype(object)
@@ -163,7 +164,7 @@ def judge(capture: Capture, layers: Columns) -> Columns:
     reasons = np.where(pd.isna(layers["fallback_reason"]), "the source gives no reason", layers["fallback_reason"])
     bound[host], wait[host], text[host] = "host", np.nan, "runs on the CPU: " + reasons[host]
 
-    explained = np.where(method == "roofline", np.fmax(ratio(memory_s, time_s), utilization), explained)
+    explained = np.where(method == "roofline", ratio(np.fmax(memory_s, compute_s), time_s), explained)
     return {
         "bound": bound,
         "evidence": text,
