@@ -1,0 +1,199 @@
+"""Decoding the Trace Event JSON that Intel's decoder and compiler write."""
+
+import codecs
+import math
+import re
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import Any
+
+import msgspec
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from npuprof.errors import InputError
+from npuprof.parsers.base import SourceFile
+from npuprof.parsers.intel.labels import per_label, relabel, to_counts, to_labels
+
+_UNITS = {"DMA": "DMA", "DPU": "DPU", "Shave": "SHAVE", "SW": "SHAVE", "M2I": "M2I"}
+_CLUSTER = re.compile(r"Cluster \((\d{1,3})\)")
+_TEXT_ARGS = {
+    "source": "Source memory:",
+    "destination": "Destination memory:",
+    "input_shape": "Input tensor shape",
+    "output_shape": "Output tensor shape",
+    "input_strides": "Input tensor strides",
+    "output_strides": "Output tensor strides",
+    "operands": "Input tensors",
+}
+_COUNTER_ARGS = {"active_cycles": "Active cycles", "stall_cycles": "Stall cycles"}
+_OTHER_ARGS = {"name": "name", "out_start": "outStart", "out_end": "outEnd", "lsu_stalls": "LSU0 stalls"}
+_ARGS = _TEXT_ARGS | _COUNTER_ARGS | _OTHER_ARGS
+_TOTALS = {"DMA": "Sum of DMA task durations", "DPU": "Sum of DPU task durations", "SHAVE": "Sum of SW task durations"}
+
+_Args: Any = msgspec.defstruct(
+    "Args", [(field, str | int | None, None) for field in _ARGS], rename=_ARGS, gc=False, frozen=True
+)
+
+
+class _Event(msgspec.Struct, gc=False):
+    ph: str
+    name: str = ""
+    cat: str = ""
+    ts: float = math.nan
+    dur: float = math.nan
+    pid: int = 0
+    tid: int = 0
+    args: _Args = _Args()
+
+
+class _Workpoint(msgspec.Struct):
+    freq: float = 0
+    status: str = "UNKNOWN"
+
+
+class _File(msgspec.Struct, rename="camel"):
+    trace_events: list[_Event]
+    task_statistics: dict[str, float] = {}
+    workpoint: _Workpoint = msgspec.field(default_factory=_Workpoint)
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    """One run, with its tasks in the file's order."""
+
+    file_name: str
+    tasks: dict[str, Any]  # what `describe` takes
+    measured: dict[str, Any]  # starts, durations and counters
+    duration_ns: int
+    status: str
+    clock_mhz: float
+    has_lsu_counters: bool  # as on the 4000 and later
+
+    @property
+    def is_schedule(self) -> bool:
+        return self.status == "SIM"
+
+    @property
+    def clock_hz(self) -> float:
+        return self.clock_mhz * 1e6 if self.status in ("OK", "SIM") and 0 < self.clock_mhz < 1e5 else math.nan
+
+
+def read_trace(file: SourceFile) -> Trace:
+    try:
+        content = msgspec.json.decode(file.data.removeprefix(codecs.BOM_UTF8), type=_File)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise InputError(
+            f"{file.name} ({len(file.data):,} bytes) is not a whole Intel NPU trace: {error}. Copy or capture it again."
+        ) from error
+    events, variants, titles = [], [], {}
+    for event in content.trace_events:
+        if event.ph == "X" and event.cat in _UNITS:
+            (variants if event.cat == "DPU" and _is_variant(event.name) else events).append(event)
+        elif event.name in ("process_name", "thread_name"):
+            titles[event.pid, event.tid if event.name == "thread_name" else None] = str(event.args.name)
+    content.trace_events = []
+    if not events:
+        raise InputError(
+            f"{file.name} holds no DMA, DPU or SHAVE tasks. Compile with PERF_COUNT=YES and capture again."
+        )
+
+    start_us, duration_us, process = (_numbers(events, field) for field in ("ts", "dur", "pid"))
+    if not ((start_us >= 0) & (duration_us >= 0)).all():
+        raise InputError(f"{file.name} has a task whose start or duration is missing or negative. Capture it again.")
+    names = to_labels([event.name for event in events])
+    unit = relabel(to_labels([event.cat for event in events]), _UNITS.get)
+    _check_totals(file.name, content.task_statistics, unit, duration_us)
+    args = [event.args for event in events]
+    tasks = {
+        "name": names,
+        "unit": unit,
+        **_engines(unit, process, _numbers(events, "tid"), titles),
+        **{field: to_labels(list(map(attrgetter(field), args))) for field in _TEXT_ARGS},
+        "output_elements": _output_elements(names, process, start_us, variants),
+    }
+    measured = {"start_ns": to_counts(start_us * 1000), "duration_ns": to_counts(duration_us * 1000)}
+    for field in _COUNTER_ARGS:
+        if any(counts := list(map(attrgetter(field), args))):
+            measured[field] = to_counts(per_label(to_labels(counts), float))
+    return Trace(
+        file.name,
+        tasks,
+        measured,
+        duration_ns=int((measured["start_ns"] + measured["duration_ns"]).max()),
+        status=content.workpoint.status.upper(),
+        clock_mhz=content.workpoint.freq,
+        has_lsu_counters=any(map(attrgetter("lsu_stalls"), args)),
+    )
+
+
+def _is_variant(name: str) -> bool:
+    _, mark, number = name.rpartition("/variant_")
+    return bool(mark) and number.isdigit()
+
+
+def _numbers(events: list[_Event], field: str) -> np.ndarray:
+    return np.fromiter(map(attrgetter(field), events), float, len(events))
+
+
+def _check_totals(file_name: str, statistics: dict[str, float], unit: pd.Categorical, duration_us: np.ndarray) -> None:
+    """A file that lost some of its lines is still JSON, and would pass for a faster model."""
+    for name, key in _TOTALS.items():
+        own_us = duration_us[unit == name]
+        if key in statistics and abs(own_us.sum() - statistics[key]) > 0.001 * (len(own_us) + 1):
+            raise InputError(
+                f"{file_name} is not as it was written: its {name} tasks add up to {own_us.sum():,.3f} us, "
+                f"but its own statistics say {statistics[key]:,.3f} us. Use the unedited file."
+            )
+
+
+def _engines(
+    unit: pd.Categorical, process: np.ndarray, thread: np.ndarray, titles: dict[tuple[int, int | None], str]
+) -> dict[str, Any]:
+    lanes = pd.DataFrame({"unit": unit.codes, "process": process, "thread": thread}).groupby(
+        ["unit", "process", "thread"]
+    )
+    engines, tiles = [], []
+    for code, pid, tid in lanes.size().index:
+        name, cluster = unit.categories[code], _CLUSTER.fullmatch(titles.get((pid, None), ""))
+        engines.append(f"{name} {cluster[1]}" if cluster else titles.get((pid, tid), name))
+        tiles.append(float(cluster[1]) if cluster else np.nan)
+    lane = lanes.ngroup().to_numpy()
+    return {"engine": to_labels(engines)[lane], "tile": np.array(tiles)[lane]}
+
+
+def _output_elements(
+    names: pd.Categorical, process: np.ndarray, start_us: np.ndarray, variants: list[_Event]
+) -> np.ndarray:
+    """From its variants, since a task's output shape can be that of all tiles together."""
+    if not variants:
+        return np.full(len(names), np.nan)
+    first, last = (
+        per_label(to_labels([getattr(variant.args, field) for variant in variants]), _corner, (np.nan,) * 3)
+        for field in ("out_start", "out_end")
+    )
+    parents = pa.array([variant.name.rpartition("/")[0] for variant in variants], pa.large_string())
+    name = pc.index_in(parents, pa.array(names.categories.array, pa.large_string())).fill_null(-1).to_numpy()
+    # Names are not unique, so a variant belongs to the last task of its name to start on its tile.
+    tasks = pd.DataFrame({"key": _key(names.codes, process, len(names)), "start": start_us, "task": range(len(names))})
+    pieces = pd.DataFrame(
+        {
+            "key": _key(name, _numbers(variants, "pid"), len(names)),
+            "start": np.nan_to_num(_numbers(variants, "ts")),
+            "elements": (last - first + 1).clip(0).prod(axis=1),
+        }
+    )
+    tasks = tasks[tasks["key"].isin(pieces["key"])]
+    owned = pd.merge_asof(*(f.sort_values("start", kind="stable") for f in (pieces, tasks)), on="start", by="key")
+    return owned.groupby("task")["elements"].sum(min_count=1).reindex(np.arange(len(names), dtype=float)).to_numpy()
+
+
+def _key(name: np.ndarray, process: np.ndarray, name_count: int) -> np.ndarray:
+    return process.clip(0, 2**20).astype(np.int64) * (name_count + 1) + name
+
+
+def _corner(text: str) -> tuple[float, ...]:
+    corner = tuple(map(float, text.strip("[]").split(",")))
+    return corner if len(corner) == 3 else (np.nan,) * 3

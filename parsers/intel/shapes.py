@@ -1,0 +1,69 @@
+"""Sizes from the compiler's tensor lists, such as `[1x32x15x56xf16, 32x32x3x3xf16]`. NaN is unknown."""
+
+import math
+import re
+from typing import NamedTuple
+
+NAN = math.nan
+_TENSOR = re.compile(r"(?<=[\[ ])((?:\d{1,12}x){1,8})([^,\]]{1,80})")
+_BITS = re.compile(r"\d{1,2}")
+_HALF_RATE_TYPES = ("f16", "bf16")
+
+
+class Tensor(NamedTuple):
+    dimensions: tuple[int, ...]
+    element_type: str
+
+    @property
+    def size_bytes(self) -> float:
+        bits = _BITS.search(self.element_type)
+        return math.ceil(math.prod(self.dimensions) * int(bits[0]) / 8) if bits else NAN
+
+
+def read_tensors(text: str) -> list[Tensor]:
+    return [Tensor(tuple(map(int, sizes[:-1].split("x"))), element) for sizes, element in _TENSOR.findall(text)]
+
+
+class Span(NamedTuple):
+    """One side of a transfer."""
+
+    size_bytes: float = NAN
+    is_strided: float = False
+    is_gather: float = False  # the size is then that of the whole table
+
+
+def read_span(text: str) -> Span:
+    if not (tensors := read_tensors(text)):
+        return Span()
+    return Span(tensors[0].size_bytes, len(tensors[0].dimensions) > 1, "chunks of" in text)
+
+
+def outer_stride_bytes(text: str) -> float:
+    """The outermost stride spans the whole tensor that a strided transfer takes a piece of."""
+    tensors = read_tensors(text)
+    return tensors[0].dimensions[0] if tensors else NAN
+
+
+class Operands(NamedTuple):
+    """The inputs of a compute task."""
+
+    input_bytes: float = NAN
+    weight_bytes: float = NAN
+    weight_table_bytes: float = NAN
+    macs_per_output: float = NAN
+    peak_ratio: float = NAN
+    activation_count: float = NAN
+
+
+def read_operands(text: str) -> Operands:
+    if not (tensors := read_tensors(text)):
+        return Operands()
+    first, kernel = tensors[0], tensors[1] if len(tensors) > 1 else None
+    peak_ratio = 0.5 if first.element_type in _HALF_RATE_TYPES else 1.0
+    # Activations have a batch of 1; a kernel starts with its output channels.
+    if not (kernel and len(kernel.dimensions) == len(first.dimensions) == 4 and kernel.dimensions[0] > 1):
+        return Operands(first.size_bytes, peak_ratio=peak_ratio, activation_count=len(tensors))
+    # A depthwise or compressed kernel is flattened and padded, which hides its true size.
+    is_dense = kernel.dimensions[1] == first.dimensions[1]
+    macs_per_output = math.prod(kernel.dimensions[1:]) if is_dense else NAN
+    return Operands(first.size_bytes, kernel.size_bytes, 16 * kernel.dimensions[0], macs_per_output, peak_ratio, 1)

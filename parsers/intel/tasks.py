@@ -1,0 +1,105 @@
+"""From a list of tasks to npuprof's tables. The JSON files, the blob and the driver's buffer all come through here."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from npuprof import schema
+from npuprof.parsers.intel.labels import per_label, relabel, to_counts
+from npuprof.parsers.intel.names import read_names
+from npuprof.parsers.intel.shapes import Operands, read_operands
+from npuprof.parsers.intel.traffic import boundary_bytes, read_transfers, traffic_table
+from npuprof.provenance import Source
+
+UNIT_CLASSES = {"DMA": "dma", "DPU": "matrix", "SHAVE": "vector", "M2I": None}
+# Besides these, a source gives `name`, `unit` and `engine`, and may give `tile` and `output_elements`.
+TEXT_COLUMNS = ("source", "destination", "input_shape", "output_shape", "input_strides", "output_strides", "operands")
+
+NO_TRANSFERS = (
+    "This capture records no transfers, so waits on memory show only as unattributed time. "
+    "The compiler's schedule trace for this model estimates them."
+)
+NO_BYTES = "This capture does not say how many bytes its transfers move. Give the compiler's schedule trace with it."
+NO_CLOCK = "The NPU did not report one steady clock, so cycles are unknown and its DPU times may be off."
+
+# Sizes are not counted by the chip: they follow from the shapes that the compiler wrote down.
+MEASURED: dict[str, Source] = {
+    **dict.fromkeys(("runs", "ops"), "measured"),
+    **dict.fromkeys(("traffic", "tensors", "memories", "runs.cycles", "ops.cycles", "ops.cores"), "derived"),
+    **dict.fromkeys(("ops.mem_read_bytes", "ops.mem_write_bytes", "ops.macs", "ops.peak_ratio"), "derived"),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    """All that is the same in every run."""
+
+    ops: pd.DataFrame  # a row for each task, without times
+    traffic: pd.DataFrame | None
+    weight_bytes: pd.Series  # for each layer that has any, its largest kernel
+    tiles: int | None
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        if not (self.ops["engine_class"] == "dma").any():
+            return (NO_TRANSFERS,)
+        return (NO_BYTES,) if self.traffic is None else ()
+
+
+def describe(given: Mapping[str, Any]) -> Program:
+    count = len(given["name"])
+    unknown = {column: schema.null_column(schema.LABEL, count) for column in TEXT_COLUMNS}
+    tasks = pd.DataFrame({**unknown, "tile": np.nan, "output_elements": np.nan, **given}, copy=False)
+    operands = pd.DataFrame(per_label(tasks["operands"].array, read_operands, Operands()), columns=Operands._fields)
+    tasks = pd.concat([tasks, read_names(tasks["name"].array), operands], axis=1)
+
+    is_dma, is_dpu, is_setup = (
+        np.asarray(c) for c in (tasks["unit"] == "DMA", tasks["unit"] == "DPU", tasks["is_setup"])
+    )
+    works = ~is_dma & ~is_setup
+    work = tasks.loc[works, ["layer", "tile", "has_constant_operand", *Operands._fields]]
+    moves = read_transfers(tasks)
+    macs = np.where(is_dpu & ~tasks["is_depthwise"], tasks["output_elements"] * tasks["macs_per_output"], np.nan)
+    peak_ratio = tasks["peak_ratio"].to_numpy()
+    ops = {
+        **{column: tasks[column].array for column in ("name", "layer", "type", "engine")},
+        "kind": pd.Categorical.from_codes(np.where(is_setup, 2, is_dma), ["compute", "transfer", "other"]),
+        "cores": to_counts(np.where(works, _tiles_by_layer(work)[tasks["layer"].array.codes], np.nan)),
+        **boundary_bytes(moves, count),
+        "macs": to_counts(macs),
+        "engine_class": relabel(tasks["unit"].array, UNIT_CLASSES.get),
+        "layer_type": tasks["real_type"].array,
+        "shape": tasks["operands"].array,
+        "peak_ratio": pd.arrays.FloatingArray(peak_ratio.copy(), ~is_dpu | np.isnan(peak_ratio)),
+    }
+    weighted = work[work["has_constant_operand"] & work["weight_bytes"].notna()]
+    return Program(
+        ops=pd.DataFrame(ops, copy=False),
+        traffic=traffic_table(moves, work),
+        weight_bytes=weighted.groupby("layer", observed=True, sort=False)["weight_bytes"].max(),
+        tiles=work["tile"].nunique() or None,
+    )
+
+
+def _tiles_by_layer(work: pd.DataFrame) -> np.ndarray:
+    layers = work["layer"].array
+    pairs = pd.DataFrame({"layer": layers.codes, "tile": work["tile"].to_numpy()}).dropna().drop_duplicates()
+    tiles = np.bincount(pairs["layer"], minlength=len(layers.categories))
+    return np.where(tiles > 0, tiles, np.nan)
+
+
+def timed_ops(
+    program: Program, task: np.ndarray | None, run_id: np.ndarray, clock_hz: np.ndarray | float, **measured: Any
+) -> pd.DataFrame:
+    """The ops for these rows of the program (None for each in turn). `clock_hz` is NaN where it is not known."""
+    ops = program.ops if task is None else program.ops.take(task).reset_index(drop=True)
+    duration_ns = pd.Series(measured["duration_ns"], copy=False).to_numpy(float, na_value=np.nan)
+    return ops.assign(run_id=run_id, cycles=to_counts(duration_ns * (clock_hz / 1e9)), **measured)
+
+
+def timed_runs(run_id: Any, duration_ns: Any, clock_hz: Any) -> pd.DataFrame:
+    cycles = to_counts(np.asarray(duration_ns, float) * np.asarray(clock_hz) / 1e9)
+    return pd.DataFrame({"run_id": run_id, "duration_ns": duration_ns, "cycles": cycles})

@@ -1,0 +1,115 @@
+"""JSON reports of real runs, and the compiler's schedule trace."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from npuprof.capture import Capture, make_capture
+from npuprof.errors import InputError
+from npuprof.meminfo import combine
+from npuprof.parsers.base import SourceFile
+from npuprof.parsers.intel.chips import MEMORIES, SCHEDULE_CHIPS, chip_target
+from npuprof.parsers.intel.events import Trace, read_trace
+from npuprof.parsers.intel.names import model_name
+from npuprof.parsers.intel.remedies import remedies
+from npuprof.parsers.intel.tasks import MEASURED, NO_CLOCK, Program, describe, timed_ops, timed_runs
+from npuprof.units import plural
+
+SIZEABLE_MACS = 0.01  # of the model's; below it, tasks that have no cost do not change the picture
+
+
+def parse(files: Sequence[SourceFile]) -> Capture:
+    traces = [read_trace(file) for file in files]
+    schedules, reports = ([trace for trace in traces if trace.is_schedule == wanted] for wanted in (True, False))
+    if len(schedules) > 1:
+        raise InputError(
+            f"{schedules[0].file_name} and {schedules[1].file_name} are both schedule traces. "
+            "Open one at a time, or compare them with `npuprof diff`."
+        )
+    captures = [_schedule_capture(trace) for trace in schedules] + ([_report_capture(reports)] if reports else [])
+    return combine(captures)
+
+
+def _schedule_capture(trace: Trace) -> Capture:
+    program = describe(trace.tasks)
+    duration_ns = trace.measured["duration_ns"].copy()
+    # The cost model gives 0 for a kernel that it does not know.
+    uncosted = (program.ops["kind"] == "compute").to_numpy() & (duration_ns == 0).to_numpy(bool)
+    duration_ns[uncosted] = pd.NA
+    run_id = np.zeros(len(duration_ns), np.int64)
+    ops = timed_ops(program, None, run_id, trace.clock_hz, **trace.measured | {"duration_ns": duration_ns})
+    chip = SCHEDULE_CHIPS.get(trace.clock_mhz)
+    capture = _capture([trace], program, ops, chip, "intel-schedule")
+    provenance: Any = dict.fromkeys(("runs", "ops", "traffic"), "estimated")
+    capture = replace(capture, provenance=provenance | {"memories": "derived"})
+    if not uncosted.any():
+        return capture
+    macs = program.ops["macs"].to_numpy(float, na_value=0)
+    by_layer = pd.Series(macs[uncosted]).groupby(program.ops["layer"].array[uncosted], observed=True, sort=False).sum()
+    others = f" and {plural(len(by_layer) - 1, 'other layer')}" if len(by_layer) > 1 else ""
+    sentence = f"The compiler has no cost for {plural(uncosted.sum(), 'task')}, in {by_layer.idxmax()}{others}"
+    if by_layer.sum() > SIZEABLE_MACS * macs.sum():
+        return replace(capture, incomplete=(f"{sentence}, so the true latency is higher.",))
+    return replace(capture, notes=(*capture.notes, f"{sentence}."))
+
+
+def _report_capture(traces: list[Trace]) -> Capture:
+    first = traces[0]
+    program = describe(first.tasks)
+    tasks = np.concatenate([_rows_in(first, trace) for trace in traces])
+    count = len(program.ops)
+    measured = pd.concat([pd.DataFrame(trace.measured, copy=False) for trace in traces], ignore_index=True)
+    run_id, clock_hz = np.repeat(np.arange(len(traces)), count), np.repeat([t.clock_hz for t in traces], count)
+    ops = timed_ops(program, tasks if len(traces) > 1 else None, run_id, clock_hz, **measured)
+    return _capture(traces, program, ops, _measured_chip(first, program), "intel-report")
+
+
+def _rows_in(first: Trace, trace: Trace) -> np.ndarray:
+    """For each task of `trace`, its row in `first`. The order differs from run to run."""
+    if trace is first:
+        return np.arange(len(first.tasks["name"]))
+    ours, theirs = (
+        pd.util.hash_pandas_object(pd.DataFrame({key: t.tasks[key] for key in _IDENTITY}), index=False).to_numpy()
+        for t in (first, trace)
+    )
+    if not np.array_equal(np.sort(ours), np.sort(theirs)):
+        raise InputError(
+            f"{trace.file_name} ({plural(len(theirs), 'task')}) is not a run of the same compiled model as "
+            f"{first.file_name} ({plural(len(ours), 'task')}). Open them one at a time, or use `npuprof diff`."
+        )
+    rows = np.empty(len(ours), np.intp)
+    rows[np.argsort(theirs, kind="stable")] = np.argsort(ours, kind="stable")
+    return rows
+
+
+_IDENTITY = ("name", "unit", "source", "destination", "input_shape", "output_shape", "operands")
+
+
+def _measured_chip(trace: Trace, program: Program) -> str | None:
+    """A report does not name its chip. One from a 5010 looks like one from a 4000 that records its transfers."""
+    has_transfers = (trace.tasks["unit"] == "DMA").any()
+    if "active_cycles" in trace.measured and not trace.has_lsu_counters:
+        return "3720"
+    if has_transfers and program.traffic is None and not trace.has_lsu_counters:
+        return "3720" if len(trace.tasks["input_shape"].categories) else None
+    return "4000" if (program.tiles or 0) > 3 or (trace.has_lsu_counters and not has_transfers) else None
+
+
+def _capture(traces: list[Trace], program: Program, ops: pd.DataFrame, chip: str | None, source: str) -> Capture:
+    clocks_hz = [trace.clock_hz for trace in traces if trace.clock_hz > 0]
+    target = chip_target(chip, float(np.median(clocks_hz)) if clocks_hz else None, program.tiles)
+    return make_capture(
+        model=model_name(traces[0].file_name),
+        source=source,
+        runs=timed_runs(np.arange(len(traces)), [t.duration_ns for t in traces], [t.clock_hz for t in traces]),
+        ops=ops,
+        traffic=program.traffic,
+        memories=MEMORIES,
+        provenance=dict(MEASURED),
+        target=target,
+        notes=(*program.notes, *([NO_CLOCK] if len(clocks_hz) < len(traces) else [])),
+        remedies=remedies(target, program.tiles),
+    )
