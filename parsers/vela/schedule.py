@@ -1,0 +1,225 @@
+"""The ops that Vela scheduled, from the best of its files: the database, the per-layer CSV or the summary."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from npuprof.errors import InputError
+from npuprof.parsers.vela.compute import compute_cycles
+from npuprof.parsers.vela.log import Fallback, Log
+from npuprof.parsers.vela.names import layer_names
+from npuprof.parsers.vela.summary import Summary
+from npuprof.parsers.vela.tables import Database, Table
+from npuprof.parsers.vela.traffic import Traffic, read_traffic
+
+ON_CPU = "Passthrough"
+_COPIES = ("MemoryCopy", "Memcpy")
+
+
+@dataclass(frozen=True)
+class Schedule:
+    origin: str  # the file that it came from
+    ops: dict[str, Any]
+    cycles: float  # in all, before any rounding
+    traffic: dict[str, Any] | None = None
+    notes: tuple[str, ...] = ()
+    # To find the layer that a tensor belongs to: the `name`, `layer`, `step` and `weight_bytes` of every op.
+    outputs: dict[str, Any] = field(default_factory=dict)
+    weights_stored_in: np.ndarray | None = None
+
+
+def from_database(database: Database, log: Log) -> Schedule:
+    perf, details, units, source = map(database.table, ("perf", "perf_debug", "perf_debug_main", "source"))
+    ids = perf.ints("id")
+    if not perf.rows:
+        raise InputError(f"{database.name} lists no ops. Check that the model has any, and compile it again.")
+    if not np.array_equal(ids, details.ints("id")):
+        raise InputError(f"{database.name} is damaged: its tables list different ops. Compile the model again.")
+    names, operators = perf.text("name"), perf.text("operator")
+    parent = _parents(perf, database.table("group"))
+    is_op = parent == np.arange(perf.rows)
+
+    # A layer is an op of the user's model. Ops that Vela added on its own have no source, and stand alone.
+    source_row = source.positions(perf.ints("source_id"))
+    layer, _ = pd.factorize(np.where(source_row >= 0, source_row, -1 - parent))
+    types = np.where(source_row >= 0, np.append(source.text("operator"), "")[source_row], operators)
+    indices = np.append(source.ints("ext_key"), -1)[source_row]
+    last = np.zeros(layer.max() + 1, np.int64)
+    np.maximum.at(last, layer, np.arange(perf.rows))
+    labels = layer_names(names[last], types[last], np.where(indices >= 0, indices, ids)[last])
+    layers = np.array(labels, object)[layer]
+
+    def summed(values: np.ndarray) -> np.ndarray:
+        totals = np.zeros(perf.rows, np.int64)
+        np.add.at(totals, parent, values)
+        return totals
+
+    traffic = read_traffic(details, parent)
+    on_cpu, cycles = operators == ON_CPU, summed(perf.ints("op_cycles"))
+    compute = compute_cycles(units, ids, details, traffic.weights_read_from, log.read_latency_cycles)
+    unit_row = units.positions(ids)
+    uses_array, uses_output = (np.append(units.floats(f"{unit}_cycles"), 0)[unit_row] > 0 for unit in ("mac", "ao"))
+    costs = {
+        "cycles": cycles,
+        "compute_cycles": np.minimum(compute, cycles),
+        "macs": summed(perf.ints("mac_count")),
+        "mem_read_bytes": summed(traffic.crossing("read_bytes")),
+        "mem_write_bytes": summed(traffic.crossing("write_bytes")),
+        "npu_cycles": summed(perf.ints("npu_cycles")),
+        "staging_bytes": perf.ints("staging_usage"),
+        "cascade": details.ints("cascade"),
+    }
+    ops = _described(names, layers, operators, types, on_cpu, costs, log.fallbacks) | {
+        "engine_class": np.select([on_cpu, uses_array, uses_output], ["cpu", "matrix", "vector"], "dma").astype(object),
+        "shape": _shapes(details),
+        "fused": _fused(layers, parent),
+        "op_index": pd.arrays.IntegerArray(indices, indices < 0),
+    }
+    return Schedule(
+        database.name,
+        {column: values[is_op] for column, values in ops.items()},
+        int(cycles.sum()),
+        traffic.by_layer(layer[parent], labels),
+        outputs=_outputs(names, layers[parent], details, traffic),
+        weights_stored_in=traffic.weights_stored_in,
+    )
+
+
+def _outputs(names: np.ndarray, layers: np.ndarray, details: Table, traffic: Traffic) -> dict[str, Any]:
+    steps = details.ints("time_index")
+    return {"name": names, "layer": layers, "step": steps, "weight_bytes": traffic.weight_bytes}
+
+
+def _parents(perf: Table, groups: Table) -> np.ndarray:
+    own, leader = perf.positions(groups.ints("id")), perf.positions(groups.ints("group_id"))
+    known = (own >= 0) & (leader >= 0)
+    parent = np.arange(perf.rows)
+    parent[own[known]] = leader[known]
+    if (parent[parent] != parent).any():
+        raise InputError(f"{groups.origin} is damaged: an op is fused into one that is itself fused.")
+    return parent
+
+
+def _shapes(details: Table) -> np.ndarray:
+    first, second, output = (
+        ["x".join(size) for size in zip(*(details.text(f"{port}_shape_{axis}") for axis in "nhwc"), strict=True)]
+        for port in ("ifm", "ifm2", "ofm")
+    )
+    absent = "0x0x0x0"
+    shapes = [f"{a}{'' if b == absent else f', {b}'} -> {c}" for a, b, c in zip(first, second, output, strict=True)]
+    return np.array([None if shape.endswith(absent) else shape for shape in shapes], object)
+
+
+def _fused(layers: np.ndarray, parent: np.ndarray) -> np.ndarray:
+    fused = np.full(len(layers), None, object)
+    for row in np.flatnonzero(layers != layers[parent]):
+        known = (fused[parent[row]] or layers[parent[row]]).split(",")
+        fused[parent[row]] = ",".join(dict.fromkeys([*known, layers[row]]))
+    return fused
+
+
+def _described(
+    names: np.ndarray,
+    layers: np.ndarray,
+    operators: np.ndarray,
+    types: np.ndarray,
+    on_cpu: np.ndarray,
+    costs: dict[str, np.ndarray],
+    fallbacks: Sequence[Fallback],
+) -> dict[str, Any]:
+    """The columns that every source gives. Vela costs a CPU op at 0, which means unknown."""
+    reasons = np.full(len(names), None, object)
+    reasons[on_cpu] = _reasons(names[on_cpu], types[on_cpu], fallbacks)
+    return {
+        "name": names,
+        "layer": layers,
+        "type": np.where(on_cpu, types, operators),
+        "layer_type": types,
+        "engine": np.where(on_cpu, "CPU", "NPU").astype(object),
+        "kind": np.select([on_cpu, np.isin(operators, _COPIES)], ["host", "transfer"], "compute").astype(object),
+        "fallback_reason": reasons,
+        **{column: pd.arrays.IntegerArray(values, on_cpu.copy()) for column, values in costs.items()},
+    }
+
+
+def _reasons(names: np.ndarray, types: np.ndarray, fallbacks: Sequence[Fallback]) -> list[str | None]:
+    """Names are not unique, and a warning can name a tensor from before an activation was fused back in."""
+    by_name: dict[str, list[Fallback]] = defaultdict(list)
+    for fallback in fallbacks:
+        by_name[fallback.output.removesuffix("_act")].append(fallback)
+    reasons = []
+    for name, kind in zip(names, types, strict=True):
+        candidates = by_name.get(name.removesuffix("_act"), [])
+        same_type = (one for one in candidates if _letters(one.type)[:4] == _letters(kind)[:4])
+        chosen = next(same_type, candidates[0] if candidates else None)
+        reasons.append(chosen.reason if chosen else None)
+    return reasons
+
+
+def _letters(kind: str) -> str:
+    return kind.lower().replace("_", "")
+
+
+def from_per_layer(table: Table, log: Log) -> Schedule:
+    is_legacy = "tflite_operator" in table
+    exact = table.floats("op cycles")
+    if not table.rows and not is_legacy:
+        raise InputError(f"{table.origin} lists no ops: it is cut short. Compile the model again.")
+    shares = table.floats("network%" if is_legacy else "network% (cycles)")
+    if exact.any() and abs(shares.sum() - 100) > 1e-4:
+        raise InputError(f"{table.origin} is cut short or edited: its layers add up to {shares.sum():.6g}%, not 100%.")
+
+    # The legacy core leaves CPU ops out of the table, and only its log has them.
+    unlisted = (log.legacy_cpu_ops or log.fallbacks) if is_legacy else []
+    names = np.append(table.text("name"), np.array([op.output for op in unlisted], object))
+    types = table.text("tflite_operator" if is_legacy else "original operator")
+    types = np.append(types, np.array([op.type for op in unlisted], object))
+    operators = np.append(table.text("nng operator"), np.full(len(unlisted), ON_CPU, object))
+
+    def padded(values: np.ndarray) -> np.ndarray:
+        return np.append(values, np.zeros(len(unlisted), np.int64))
+
+    # Rounding the running sum keeps the total.
+    cycles = padded(np.diff(np.rint(np.cumsum(exact)), prepend=0).astype(np.int64))
+    npu_cycles = np.minimum(padded(table.ints("npu")), cycles)
+    costs = {
+        "cycles": cycles,
+        "compute_cycles": npu_cycles,
+        "macs": padded(table.ints("mac count")),
+        "npu_cycles": npu_cycles,
+        "staging_bytes": padded(table.ints("sram usage" if is_legacy else "staging usage")),
+    }
+    on_cpu = operators == ON_CPU
+    layers = _layers_without_ids(names, types, (cycles == 0) & ~on_cpu)
+    ops = _described(names, layers, operators, types, on_cpu, costs, log.fallbacks)
+    ops["engine_class"] = np.select([on_cpu, costs["macs"] > 0], ["cpu", "matrix"], "vector").astype(object)
+    better = "Compile with Vela 5 and" if is_legacy else "Compile with"
+    note = (
+        f"{'The legacy core gives' if is_legacy else 'The per-layer CSV has'} no bytes per op, and counts waits for "
+        f"buffered weights as compute, so some layers shown as compute wait on memory. {better} --enable-debug-db."
+    )
+    return Schedule(table.origin, ops, float(exact.sum()), notes=(note,), outputs={"name": names, "layer": layers})
+
+
+def _layers_without_ids(names: np.ndarray, types: np.ndarray, is_fused: np.ndarray) -> np.ndarray:
+    """A row continues its neighbour's layer if it is a fused activation, or one of a softmax's many steps."""
+    same_type = np.append(False, types[1:] == types[:-1])[: len(types)]
+    is_step = np.array([kind.lower() in ("softmax", "transpose", "mean") for kind in types], bool)
+    layer = np.cumsum(~(same_type & (is_fused | is_step))) - 1
+    last = np.flatnonzero(np.diff(layer, append=len(layer)))
+    return np.array(layer_names(names[last], types[last], range(len(last))), object)[layer]
+
+
+def from_summary(summary: Summary) -> Schedule:
+    """The whole model as one op: all that Vela writes by default."""
+    name = np.array([summary.network or "model"], object)
+    kind, on_cpu = np.array(["Network"], object), np.array([not summary.cycles])
+    costs = {"cycles": np.array([round(summary.cycles)]), "macs": np.array([summary.macs])}
+    note = "The summary has no layers, and leaves out any op on the CPU. Compile with --enable-debug-db to see them."
+    traffic = summary.traffic | {"layer": name.repeat(len(summary.traffic["memory"]))}
+    ops = _described(name, name, kind, kind, on_cpu, costs, ())
+    return Schedule(summary.file_name, ops, summary.cycles, traffic, (note,))

@@ -1,0 +1,103 @@
+"""The summary CSV: the system that a model was compiled for, and the totals that every other file must match."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from npuprof.errors import InputError
+from npuprof.parsers.base import SourceFile
+from npuprof.parsers.vela.tables import SUMMARY_HEADER, read_csv
+from npuprof.targets import Target, builtin_targets
+
+SRAM, DRAM, FLASH, ON_CHIP_FLASH = "SRAM", "DRAM", "flash", "on-chip flash"
+INSIDE_NPU = ("SHRAM", "LUT RAM")
+# By Vela's spelling in lower case, without punctuation.
+MEMORY_NAMES = {"sram": SRAM, "dram": DRAM, "offchipflash": FLASH, "onchipflash": ON_CHIP_FLASH} | dict(
+    zip(("shram", "lutram"), INSIDE_NPU, strict=True)
+)
+_PREFIXES = {SRAM: "sram", DRAM: "dram", FLASH: "off_chip_flash", ON_CHIP_FLASH: "on_chip_flash"}
+_KINDS = ("feature_map", "weight")
+_TRAFFIC_COLUMNS = ("memory", "data", "read_bytes", "write_bytes")
+_NO_LIMIT_BYTES = 2**32  # Vela's default arena is the whole address space
+
+
+def memory_name(spelling: str) -> str:
+    return MEMORY_NAMES.get("".join(filter(str.isalpha, spelling.lower())), spelling)
+
+
+@dataclass(frozen=True)
+class Summary:
+    file_name: str
+    network: str
+    chip: str  # such as ethos-u55-128
+    system_config: str
+    memory_mode: str
+    clock_hz: float
+    cycles: float  # the legacy core counts fractions
+    macs: int
+    weights_memory: str
+    activations_memory: str
+    sram_limit_bytes: int | None
+    used_bytes: dict[str, int]  # of the memories in the system
+    bandwidth_bytes_per_s: dict[str, float]
+    traffic: dict[str, list[Any]]  # the whole model's, as columns
+
+    @property
+    def sram_is_cache(self) -> bool:
+        return self.activations_memory != SRAM
+
+    @property
+    def target(self) -> Target:
+        chip = builtin_targets().get(self.chip, Target(name=self.chip))
+        return chip.overridden_by(Target(clock_hz=self.clock_hz))
+
+
+def read_summary(file: SourceFile) -> Summary:
+    table = read_csv(file, SUMMARY_HEADER)
+    if table.rows != 1:
+        raise InputError(f"{file.name} has {table.rows} rows of figures; Vela writes one. Compile the model again.")
+
+    def number(column: str) -> float:
+        return float(table.floats(column)[0])
+
+    def text(column: str) -> str:
+        return table.text(column)[0]
+
+    clock_hz, cycles = number("core_clock"), number("cycles_total")
+    # The total is the file's last field, so a cut can leave a smaller number that is still a number.
+    if (
+        clock_hz <= 0
+        or not text("cycles_total")
+        or abs(number("inference_time") * clock_hz - cycles) > 1 + cycles / 100
+    ):
+        raise InputError(f"{file.name} is damaged or cut short: its cycles and its time disagree. Compile again.")
+
+    weights, activations = (memory_name(text(f"{data}_storage_area")) for data in ("weights", "feature_map"))
+    used = {memory: round(number(f"{prefix}_memory_used") * 1024) for memory, prefix in _PREFIXES.items()}
+    if weights == ON_CHIP_FLASH and not number("on_chip_flash_total_bytes"):
+        # With everything in SRAM, Vela lists the weights under a flash that does not exist.
+        weights, used[SRAM] = SRAM, used[SRAM] + used[ON_CHIP_FLASH]
+    present = list(dict.fromkeys((SRAM, activations, weights)))
+    limit_bytes = round(number("arena_cache_size") * 1024)
+
+    rows = []
+    for memory, prefix in _PREFIXES.items():
+        maps, weight = ([round(number(f"{prefix}_{kind}_{way}_bytes")) for way in ("read", "write")] for kind in _KINDS)
+        rest = max(round(number(f"{prefix}_total_bytes")) - sum(maps) - sum(weight), 0)
+        rows += [(memory, "activations", *maps), (memory, "weights", *weight), (memory, "other", rest, 0)]
+    rows = [row for row in rows if row[2] or row[3]]
+    return Summary(
+        file_name=file.name,
+        network=text("network"),
+        chip=text("accelerator_configuration").lower().replace("_", "-"),
+        system_config=text("system_config"),
+        memory_mode=text("memory_mode"),
+        clock_hz=clock_hz,
+        cycles=cycles,
+        macs=round(number("nn_macs")),
+        weights_memory=weights,
+        activations_memory=activations,
+        sram_limit_bytes=limit_bytes if 0 < limit_bytes < _NO_LIMIT_BYTES else None,
+        used_bytes={memory: used[memory] for memory in present},
+        bandwidth_bytes_per_s={memory: round(number(f"{_PREFIXES[memory]}_bandwidth") * 2**30) for memory in present},
+        traffic={name: [row[index] for row in rows] for index, name in enumerate(_TRAFFIC_COLUMNS)},
+    )

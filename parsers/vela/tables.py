@@ -1,0 +1,120 @@
+"""Vela's three kinds of table: the debug database, the per-layer CSV and the summary CSV."""
+
+import csv
+import re
+from collections.abc import Sequence
+from xml.etree import ElementTree
+
+import numpy as np
+
+from npuprof.errors import InputError
+from npuprof.parsers.base import SourceFile
+
+MAX_DATABASE_BYTES = 256 * 2**20  # MobileNetV2's has 92 kB
+MAX_XML_TAGS = 10_000  # Vela writes about 25
+MAX_NUMBER = 2**53
+
+_NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")  # Vela copies these from tensor names as they are
+SUMMARY_HEADER = re.compile(
+    r"^[\"' ]*experiment[\"' ]*([,;\t|])[\"' ]*network\W+accelerator_configuration", re.I | re.M
+)
+PER_LAYER_HEADER = re.compile(
+    r"^[\"' ]*(?:Original Operator|TFLite_operator)[\"' ]*([,;\t|])[\"' ]*NNG Operator", re.I | re.M
+)
+
+
+class Table:
+    """Columns of text, by their names in lower case. Only those that are asked for become numbers."""
+
+    def __init__(self, origin: str, header: Sequence[str] = (), rows: Sequence[Sequence[str]] = ()) -> None:
+        self.origin = origin
+        self.rows = len(rows)
+        if ragged := [index for index, row in enumerate(rows) if len(row) != len(header)]:
+            raise InputError(
+                f"{origin} is damaged or cut short: row {ragged[0] + 1} has {len(rows[ragged[0]])} fields, "
+                f"not {len(header)}. Use the file as Vela wrote it."
+            )
+        cells = list(zip(*rows, strict=True)) or [()] * len(header)
+        # Reversed, so that the first of the legacy core's two "Network%" columns wins.
+        self._columns = {name.strip().lower(): column for name, column in zip(header[::-1], cells[::-1], strict=True)}
+
+    def __contains__(self, column: str) -> bool:
+        return column in self._columns
+
+    def text(self, column: str) -> np.ndarray:
+        return np.array([cell.strip() for cell in self._cells(column)], object)
+
+    def floats(self, column: str) -> np.ndarray:
+        """An empty field does not apply, and counts as 0."""
+        try:
+            values = np.array([cell or 0 for cell in self._cells(column)], float)
+        except ValueError as error:
+            raise InputError(f"{self.origin}, column {column}: {error}. Use the file as Vela wrote it.") from error
+        if not (np.abs(values) < MAX_NUMBER).all():
+            raise InputError(f"{self.origin} is damaged: {column} holds a number that Vela cannot have written.")
+        return values
+
+    def ints(self, column: str) -> np.ndarray:
+        return np.rint(self.floats(column)).astype(np.int64)
+
+    def positions(self, ids: np.ndarray) -> np.ndarray:
+        """The row of each id, or -1."""
+        row_of = {own: row for row, own in enumerate(self.ints("id").tolist())}
+        return np.array([row_of.get(one, -1) for one in ids.tolist()], np.int64)
+
+    def _cells(self, column: str) -> Sequence[str]:
+        if self.rows and column not in self._columns:
+            raise InputError(f"{self.origin} has no column {column!r}. Use the output of Vela 4.2 or later, unchanged.")
+        return self._columns.get(column, ())
+
+
+class Database:
+    """The XML of `--enable-debug-db`. A table that it lacks is empty."""
+
+    def __init__(self, file: SourceFile) -> None:
+        if len(file.data) > MAX_DATABASE_BYTES:
+            raise InputError(f"{file.name} is over the limit of {MAX_DATABASE_BYTES >> 20} MiB for a Vela database.")
+        if "<!DOCTYPE" in file.text or "<!ENTITY" in file.text:
+            raise InputError(
+                f"{file.name} declares XML entities, which Vela never does. Use the file as Vela wrote it."
+            )
+        if file.text.count("<") - file.text.count("<unnamed>") > MAX_XML_TAGS:
+            raise InputError(f"{file.name} has over {MAX_XML_TAGS:,} XML tags. Use the file as Vela wrote it.")
+        try:
+            root = ElementTree.fromstring(_NOT_IN_XML.sub("\ufffd", file.text[max(file.text.find("<debug"), 0) :]))
+        except ElementTree.ParseError as error:
+            raise InputError(f"{file.name} is damaged or cut short ({error}). Compile the model again.") from error
+        self.name = file.name
+        self.source = root.get("source", "")
+        self._texts = {table.get("name"): table.text or "" for table in root.findall("table")}
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._texts
+
+    def table(self, name: str) -> Table:
+        lines = [line for line in map(str.strip, self._texts.get(name, "").split("\n")) if line]
+        header, *rows = [line.replace('"', "").split(",") for line in lines] or [[]]
+        if "name" in header:
+            before = header.index("name")
+            rows = [_with_name(line, before, len(header) - before - 1) for line in lines[1:]]
+        return Table(f"The table {name} of {self.name}", header, rows)
+
+
+def _with_name(line: str, before: int, after: int) -> list[str]:
+    """Vela does not escape a name's quotes, so the name is whatever the other fields leave."""
+    *head, rest = line.split(",", before)
+    name, *tail = rest.rsplit(",", after)
+    return [
+        *(cell.strip('"') for cell in head),
+        name.removeprefix('"').removesuffix('"'),
+        *(c.strip('"') for c in tail),
+    ]
+
+
+def read_csv(file: SourceFile, header: re.Pattern[str]) -> Table:
+    """The table that starts at `header`, with the separator that the header has."""
+    match = header.search(file.text)
+    assert match
+    reader = csv.reader(file.text[match.start() :].split("\n"), delimiter=match[1], skipinitialspace=True)
+    names, *rows = [row for row in reader if any(map(str.strip, row))]
+    return Table(file.name, names, rows)
