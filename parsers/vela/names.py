@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable
 
 MAX_LENGTH = 48
 
@@ -20,7 +20,7 @@ _INNER_OP = re.compile(
 _TYPE_WORDS = {"depthwise": "depthwise|dw", "conv": "conv", "fully": "dense|matmul|fc|linear|logits"}
 
 
-def layer_names(tensor_names: Sequence[str], types: Sequence[str], indices: Sequence[int]) -> list[str]:
+def layer_names(tensor_names: Iterable[str], types: Collection[str], indices: Iterable[int]) -> list[str]:
     """One name for each op of the model. Where its tensor gives none, it is the op's type and index: Conv2D#2."""
     paths = [_path(name, kind) for name, kind in zip(tensor_names, types, strict=True)]
     roots = {path[0] for path in paths if len(path) > 1}

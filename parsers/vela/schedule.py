@@ -211,7 +211,8 @@ def _layers_without_ids(names: np.ndarray, types: np.ndarray, is_fused: np.ndarr
     is_step = np.array([kind.lower() in ("softmax", "transpose", "mean") for kind in types], bool)
     layer = np.cumsum(~(same_type & (is_fused | is_step))) - 1
     last = np.flatnonzero(np.diff(layer, append=len(layer)))
-    return np.array(layer_names(names[last], types[last], range(len(last))), object)[layer]
+    labels = layer_names(names[last], types[last], range(len(last)))
+    return np.array(labels, dtype=object)[layer]
 
 
 def from_summary(summary: Summary) -> Schedule:
