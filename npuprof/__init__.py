@@ -6,19 +6,25 @@ from typing import TYPE_CHECKING, Any
 from npuprof.errors import NpuprofError
 
 if TYPE_CHECKING:
+    from npuprof.diffing import diff
     from npuprof.loading import from_frame, load
     from npuprof.profile import Profile
+    from npuprof.reports.history import plot_trend
     from npuprof.running import run
+    from npuprof.summarizing import summarize
 
 __version__ = "0.1.0"
-__all__ = ["NpuprofError", "Profile", "from_frame", "load", "run"]
+__all__ = ["NpuprofError", "Profile", "diff", "from_frame", "load", "plot_trend", "run", "summarize"]
 
 # Resolved on first use, so that importing the package does not load pandas.
 _MODULE_OF = {
     "Profile": "profile",
+    "diff": "diffing",
     "from_frame": "loading",
     "load": "loading",
+    "plot_trend": "reports.history",
     "run": "running",
+    "summarize": "summarizing",
 }
 
 

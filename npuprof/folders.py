@@ -21,6 +21,12 @@ def is_profile(path: Path) -> bool:
     return (path / "ops.parquet").is_file() and (path / "runs.parquet").is_file()
 
 
+def profiles_in(path: Path) -> list[Path]:
+    """The profiles in a folder of them. Any other path stands for itself."""
+    inside = sorted(path.iterdir()) if path.is_dir() and not is_profile(path) else []
+    return [entry for entry in inside if is_profile(entry) or (entry / MANIFEST).is_file()] or [path]
+
+
 def newest_profile() -> Path:
     manifests = list(DEFAULT_FOLDER.glob(f"*/{MANIFEST}"))
     if not manifests:

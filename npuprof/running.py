@@ -92,16 +92,19 @@ def choose_collector(model: Path, stated: Target, command: Sequence[str] = ()) -
         raise InputError(f"npuprof cannot run models on {stated.base}. Read the vendor's files with `npuprof import`.")
     if command:
         raise InputError("Give one model file. To profile a command, name a --target that wraps one.")
-    with model.open("rb") as file:
-        head = file.read(64 * 1024)
-    for collector in known.values():
-        if collector.recognises(model, head):
-            return collector
+    if collector := recognising_collector(model):
+        return collector
     kinds = "\n".join(f"  {collector.description}" for collector in known.values())
     raise InputError(
         f"{model.name} is not a model that npuprof can run. For a vendor's profile, use `npuprof import`. "
         f"It runs:\n{kinds}"
     )
+
+
+def recognising_collector(model: Path) -> Collector | None:
+    with model.open("rb") as file:
+        head = file.read(64 * 1024)
+    return next((collector for collector in collectors().values() if collector.recognises(model, head)), None)
 
 
 def _model_and_command(model: PathLike | Sequence[str]) -> tuple[Path, tuple[str, ...]]:

@@ -1,5 +1,6 @@
 """What every terminal report shares: the console, the colours, and text that stays text."""
 
+import io
 from collections.abc import Callable
 from typing import IO, Any
 
@@ -14,6 +15,12 @@ from npuprof.text import printable, shorten
 
 def make_console(file: IO[str] | None = None, width: int | None = None) -> Console:
     return Console(file=file, width=width, markup=False, emoji=False, highlight=False, force_jupyter=False)
+
+
+def captured_text(draw: Callable[[Console], None]) -> str:
+    text = io.StringIO()
+    draw(make_console(text, width=100))
+    return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
 
 
 def plain(text: object, style: str = "") -> Text:

@@ -1,6 +1,5 @@
 """The terminal report. The answer comes first, and fits one screen of 80 columns."""
 
-import io
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -14,7 +13,7 @@ from rich.text import Text
 
 from npuprof.analysis import Analysis
 from npuprof.reports import headline
-from npuprof.reports.console import cell, fitted, make_console, make_table, plain, verdict
+from npuprof.reports.console import captured_text, cell, fitted, make_table, plain, verdict
 from npuprof.reports.palette import BOUND_COLOURS
 from npuprof.units import format_bytes, format_capacity, format_count, format_ns, format_share, plural
 
@@ -43,9 +42,7 @@ def print_report(analysis: Analysis, console: Console, *, by: str | None = None,
 
 
 def plain_summary(analysis: Analysis) -> str:
-    text = io.StringIO()
-    print_report(analysis, make_console(text, width=100))
-    return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
+    return captured_text(lambda console: print_report(analysis, console))
 
 
 def _height(console: Console, parts: list[Any], width: int) -> int:

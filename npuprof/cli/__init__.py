@@ -9,6 +9,7 @@ import typer
 
 from npuprof import __version__
 from npuprof.cli.capturing import import_, run
+from npuprof.cli.comparing import diff, summarize
 from npuprof.cli.machine import doctor, targets
 from npuprof.cli.reporting import export, report
 from npuprof.errors import NpuprofError
@@ -22,7 +23,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (run, import_, report, export, targets, doctor):
+for command in (run, import_, report, export, diff, summarize, targets, doctor):
     app.command(command.__name__.rstrip("_"))(command)
 
 

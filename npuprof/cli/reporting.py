@@ -42,14 +42,14 @@ def report(
 
         write_text(encode(report_data(profile.analysis, by)), output, force)
     else:
-        from npuprof.reports.console import make_console
+        from npuprof.reports.console import captured_text, make_console
         from npuprof.reports.terminal import print_report
 
         if output is None:
             print_report(profile.analysis, make_console(), by=by, top=top)
         else:
-            with new_file(output, force=force) as partial, partial.open("w", encoding="utf-8") as file:
-                print_report(profile.analysis, make_console(file, width=120), by=by, top=top)
+            text = captured_text(lambda console: print_report(profile.analysis, console, by=by, top=top))
+            write_text(text + "\n", output, force)
 
 
 def export(

@@ -1,0 +1,147 @@
+"""`npuprof diff` and `npuprof summarize`."""
+
+import warnings
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option
+
+import npuprof
+from npuprof.cli import options
+from npuprof.cli.reporting import output_kind, write_text
+from npuprof.errors import CollectError, InputError
+from npuprof.files import DEFAULT_FOLDER, new_file
+from npuprof.settings import split_assignments
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+
+def diff(
+    sides: Annotated[
+        list[Path] | None,
+        Argument(metavar="BEFORE AFTER", help="Each a profile, a folder of profiles, vendor files or a model."),
+    ] = None,
+    before: Annotated[
+        list[Path] | None, Option("--before", metavar="PROFILE", help="Repeat for several captures.")
+    ] = None,
+    after: Annotated[
+        list[Path] | None, Option("--after", metavar="PROFILE", help="Repeat for several captures.")
+    ] = None,
+    fail_above: Annotated[
+        float | None, Option("--fail-above", metavar="PERCENT", help="Exit with 1 if surely slower by more than this.")
+    ] = None,
+    drift: Annotated[
+        float | None,
+        Option("--drift", metavar="PERCENT", help="The standard deviation between captures on this machine."),
+    ] = None,
+    html: options.Html = False,
+    json: options.Json = False,
+    markdown: Annotated[bool, Option("--markdown", help="Print Markdown, for a pull request.")] = False,
+    output: options.OutputFile = None,
+    top: Annotated[int, Option("--top", metavar="N", min=1, help="Rows in each table of the terminal report.")] = 5,
+    captures: Annotated[int, Option("--captures", metavar="N", help="Captures of each side that is a model.")] = 5,
+    runs: options.Runs = 50,
+    warmup: options.Warmup = 5,
+    jobs: options.Jobs = 1,
+    inputs: options.Inputs = None,
+    settings: options.Settings = None,
+    format: options.Format = None,
+    target: options.Target = None,
+    clock: options.Clock = None,
+    bandwidth: options.Bandwidth = None,
+    force: options.Force = False,
+) -> None:
+    """Show what changed, and gate on it."""
+    kind = output_kind(output, html=html, json=json, markdown=markdown)
+    given = [[path] for path in sides or ()]
+    if len(given) + bool(before) + bool(after) != 2:
+        raise InputError(
+            "Give BEFORE and AFTER. For several captures a side, give their folder, or repeat --before and --after."
+        )
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "These profiles cannot gate")
+        result = npuprof.diff(
+            before or given[0],
+            after or given[-1],
+            fail_above,
+            drift=drift,
+            captures=captures,
+            format=format,
+            target=target,
+            clock=clock,
+            bandwidth=bandwidth,
+            runs=runs,
+            warmup=warmup,
+            jobs=jobs,
+            inputs=inputs or (),
+            settings=split_assignments(settings or ()),
+        )
+    from npuprof.reports.console import captured_text, make_console
+    from npuprof.reports.diff import print_diff
+    from npuprof.reports.json_report import encode
+
+    if kind == "html":
+        print(result.to_html(output or DEFAULT_FOLDER / "diff.html", force=force or output is None))
+    elif kind != "terminal":
+        write_text(result.to_markdown() if kind == "markdown" else encode(result.to_dict()), output, force)
+    elif output:
+        write_text(captured_text(lambda console: print_diff(result.comparison, console, top)) + "\n", output, force)
+    else:
+        print_diff(result.comparison, make_console(), top)
+    if fail_above is not None and not result.can_gate:
+        # A gate that could never fail must not pass.
+        raise InputError(f"These profiles cannot gate. {result.reason}")
+    if fail_above is not None and result.regressed:
+        raise Exit(1)
+
+
+def summarize(
+    profiles: Annotated[
+        list[Path] | None,
+        Argument(metavar="[PROFILE]...", help="Profiles, or folders of them. Default: ./npuprof-out."),
+    ] = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="Write all columns as .csv or .parquet.")
+    ] = None,
+    json: options.Json = False,
+    plot: Annotated[Path | None, Option("--plot", metavar="FILE", help="Draw the trend as .png, .svg or .pdf.")] = None,
+    scheduler: Annotated[str | None, Option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
+    force: options.Force = False,
+) -> None:
+    """One row per profile, and a trend plot."""
+    from npuprof.reports.console import make_console
+    from npuprof.reports.history import plot_trend, print_history
+    from npuprof.reports.json_report import encode, records
+    from npuprof.reports.tables import WRITERS
+
+    for path, suffixes in ((output, WRITERS), (plot, (".png", ".svg", ".pdf"))):
+        if path and path.suffix.lower() not in suffixes:
+            raise InputError(f"Cannot tell what to write to {path}. Use {' or '.join(suffixes)}.")
+    with ExitStack() as stack:
+        summary = npuprof.summarize(profiles or DEFAULT_FOLDER, _dask_executor(scheduler, stack) if scheduler else None)
+    if output:
+        with new_file(output, force=force) as partial:
+            WRITERS[output.suffix.lower()](summary, partial)
+    if plot:
+        with new_file(plot, force=force) as partial:
+            plot_trend(summary).savefig(partial, format=plot.suffix.lower()[1:], dpi=150)
+    if json:
+        print(encode({"version": 1, "profiles": records(summary), "skipped": summary.attrs["skipped"]}), end="")
+    else:
+        print_history(summary, make_console())
+
+
+def _dask_executor(address: str, stack: ExitStack) -> "Executor":
+    from npuprof.collectors.base import require
+
+    require("distributed", "Dask", "dask")
+    from distributed import Client
+
+    try:
+        client = stack.enter_context(Client(address, timeout=10))
+        client.wait_for_workers(1, timeout=60)
+    except (OSError, ValueError) as error:
+        raise CollectError(f"Cannot use the Dask scheduler at {address}: {error}") from error
+    return client.get_executor(pure=False)
