@@ -42,6 +42,8 @@ def _attach(profile: Capture, meminfo: Capture) -> Capture:
             tables[name] = frame.assign(layer=frame["layer"].map(layer_of).astype("string").fillna(frame["layer"]))
             provenance = {key: source for key, source in provenance.items() if key.partition(".")[0] != name}
             provenance |= {key: s for key, s in meminfo.provenance.items() if key.partition(".")[0] == name}
+    if has_data(meminfo.ops["fallback_reason"]) and not has_data(profile.ops["fallback_reason"]):
+        tables["ops"] = _with_fallback_reasons(profile.ops, meminfo.ops, layer_of)
     memories = pd.concat([meminfo.memories, profile.memories]).groupby("memory", sort=False, as_index=False).first()
     return replace(
         profile,
@@ -53,6 +55,12 @@ def _attach(profile: Capture, meminfo: Capture) -> Capture:
         remedies=(*profile.remedies, *(remedy for remedy in meminfo.remedies if remedy not in profile.remedies)),
         raw={**meminfo.raw, **profile.raw},
     )
+
+
+def _with_fallback_reasons(ops: pd.DataFrame, explained: pd.DataFrame, layer_of: dict[str, str]) -> pd.DataFrame:
+    pairs = explained[["layer", "fallback_reason"]].dropna().itertuples(index=False)
+    reasons = ops["layer"].map({layer_of.get(layer, layer): reason for layer, reason in pairs})
+    return ops.assign(fallback_reason=reasons.astype("category").where(ops["kind"] == "host"))
 
 
 def _layers_by_name(capture: Capture) -> pd.Series:

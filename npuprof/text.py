@@ -12,7 +12,12 @@ def printable(text: object) -> str:
 
 
 def shorten(text: str, length: int) -> str:
-    """Cut the middle: names tend to differ at their ends."""
+    """Keep what tells names apart: their ends, and the parts of a path that are numbered."""
+    parts = text.split("/") if text.count("/") < 50 and " " not in text else [text]
+    for index, part in enumerate(parts[:-1]):
+        if len(text) > length and not any(map(str.isdigit, part)):
+            parts[index] = "…"
+            text = re.sub("(…/)+", "…/", "/".join(parts))
     if len(text) <= length:
         return text
     head = (length - 1) // 3

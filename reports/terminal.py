@@ -66,6 +66,7 @@ def _first_screen(analysis: Analysis, console: Console, width: int, lines: int) 
         body += [Text(), _table(analysis.ranked_layers.head(max(lines, MIN_LAYERS)), "layer", width)]
     counts = (("finding", len(analysis.findings) - shown), ("layer", len(analysis.layers) - max(lines, MIN_LAYERS)))
     if hidden := [plural(count, f"more {noun}") for noun, count in counts if count > 0]:
+        body += [plain(f"{f.title}.") for f in analysis.findings[shown:] if f.cause == "suspect"]
         body.append(plain(f"{' and '.join(hidden)}: see `npuprof report --top 20`, or --html.", "dim"))
     return body
 
@@ -113,7 +114,7 @@ def _table(rows: pd.DataFrame, label: str, width: int) -> Table:
 
     columns: dict[str, list[Any]] = {}
     if label == "layer" and has("type"):
-        columns["Type"] = [fitted("-" if pd.isna(kind) else kind, 14 if width < 100 else 22) for kind in rows["type"]]
+        columns["Type"] = [fitted("-" if pd.isna(kind) else kind, 15 if width < 100 else 22) for kind in rows["type"]]
     # The first that the rows have stands for time, and the last for what wide screens have room for.
     time = next(filter(has, ("duration_ns", "cycles", "work_cycles")), None)
     for column, heading, format, wanted in (
@@ -133,7 +134,10 @@ def _table(rows: pd.DataFrame, label: str, width: int) -> Table:
         if wanted and has(column):
             columns[heading] = cells(column, format)
     if has("bound"):
-        columns["Bound"] = [verdict(bound) for bound in rows["bound"]]
+        suspect = rows["cause"].eq("suspect").fillna(False) if "cause" in rows else [False] * len(rows)
+        columns["Bound"] = [
+            Text("suspect") if s else verdict(bound) for bound, s in zip(rows["bound"], suspect, strict=True)
+        ]
     used = sum(max(cell_len(str(value)) for value in (heading, *values)) + 2 for heading, values in columns.items())
     table = make_table(label.replace("_", " ").capitalize(), *columns, left=("Type", "Bound"))
     for name, *values in zip(rows[label], *columns.values(), strict=True):
@@ -152,12 +156,15 @@ def _foot(analysis: Analysis, *, memory: bool) -> Iterator[RenderableType]:
 
 
 def _memory_uses(analysis: Analysis) -> Iterator[str]:
-    for row in analysis.memory.usage.itertuples():
-        sizes = [
-            f"{format_capacity(size)} {word}"
-            for size, word in ((row.used_bytes, "used"), (row.peak_bytes, "live at the peak"))
-            if pd.notna(size) and size and (word == "used" or pd.isna(row.used_bytes) or size != row.used_bytes)
-        ]
-        if sizes:
-            capacity = "" if pd.isna(row.capacity_bytes) else f" of {format_capacity(row.capacity_bytes)}"
-            yield f"{row.memory} {', '.join(sizes)}{capacity}"
+    layers_have_bytes = analysis.layers["mem_read_bytes"].notna().any()
+    for row in analysis.memory.usage.fillna({c: 0 for c in analysis.memory.usage if c.endswith("_bytes")}).itertuples():
+        facts = []
+        if size_bytes := row.used_bytes or row.peak_bytes:
+            capacity = f" of {format_capacity(row.capacity_bytes)}" if row.capacity_bytes else ""
+            facts.append(f"{format_capacity(size_bytes)}{capacity} {'used' if row.used_bytes else 'at the peak'}")
+        if 0 < row.peak_bytes < 0.95 * row.used_bytes and pd.notna(row.peak_step):
+            facts.append(f"{format_capacity(row.peak_bytes)} live at the peak")
+        if row.read_bytes and not layers_have_bytes:
+            facts.append(f"{format_bytes(row.read_bytes)} read")
+        if facts:
+            yield f"{row.memory} {', '.join(facts)}"

@@ -37,8 +37,9 @@ class Analysis:
 
     @cached_property
     def ranked_layers(self) -> pd.DataFrame:
-        """Costliest first."""
-        return self.layers.loc[cost(self.layers).sort_values(ascending=False, kind="stable").index]
+        """Costliest first. Of those with no cost, fallbacks come first."""
+        costs = cost(self.layers).to_numpy(float, na_value=0)
+        return self.layers.iloc[np.lexsort([self._layer_columns["bound"] != "host", -costs])]
 
     @property
     def runs(self) -> pd.DataFrame:

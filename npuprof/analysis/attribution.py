@@ -57,7 +57,7 @@ def attribute(capture: Capture, sample: Sample) -> Attribution | None:
         del end
     stated = capture.runs[time_column].to_numpy(np.int64, na_value=0)[sample.run_rows]
     run_total = np.maximum(stated, run_extent)
-    share = (1 / (np.maximum(run_total, 1.0) * sample.run_count))[sample.run]
+    share = (1 / (np.maximum(run_total, 1.0) * max(np.count_nonzero(run_extent), 1)))[sample.run]
     share *= attributed.values
     return Attribution(
         unit, elapsed, attributed, start, run_extent, run_total, share, start is not None or bool(critical)

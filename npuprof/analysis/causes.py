@@ -76,8 +76,10 @@ def _memory_measures(capture: Capture, layers: Columns, time_unit: str | None) -
 
 def _core_measures(capture: Capture, layers: Columns) -> Columns:
     cores_part = np.where(layers["has_compute"], floats(layers["cores"]) / (capture.target.cores or np.nan), np.nan)
+    # A compiler that estimates for one core says nothing of how many the model could use.
+    on_one_core = capture.source_of("ops.cores") == "estimated" and not (floats(layers["cores"]) > 1).any()
     return {
-        "cores_part": cores_part,
+        "cores_part": np.full(len(cores_part), np.nan) if on_one_core else cores_part,
         "core_utilization": ratio(layers["utilization"], np.where(np.isnan(cores_part), 1, cores_part)),
     }
 

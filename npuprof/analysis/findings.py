@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from npuprof.analysis.advice import remedies_for
-from npuprof.analysis.causes import LOW_UTILIZATION
+from npuprof.analysis.causes import LOW_UTILIZATION, REREADS
 from npuprof.analysis.latency import Latency
 from npuprof.analysis.totals import Columns, floats, ratio
-from npuprof.analysis.wording import Group, describe
+from npuprof.analysis.wording import Group, describe, describe_model_rereads
 from npuprof.capture import Capture
 from npuprof.remedy import Cause, Remedy
 
@@ -29,16 +29,19 @@ class Finding:
     remedies: tuple[Remedy, ...]
 
 
-def find(capture: Capture, layers: Columns, matrix_busy_share: float | None) -> list[Finding]:
-    share = layers["share"]
+def find(capture: Capture, all_layers: Columns, matrix_busy_share: float | None) -> list[Finding]:
+    share = all_layers["share"]
     untimed = np.isnan(share).all()
     ranked = []
     for cause in get_args(Cause):
+        layers = _with_rereads(cause, all_layers)
         members = np.flatnonzero(_members(cause, layers))
         if not members.size:
             continue
         savings = np.where(layers["cause"] == "suspect", np.nan, share * _recoverable_part(cause, layers))[members]
-        if untimed:
+        if untimed and np.nansum(layers["memory_time_s"]):
+            stakes = np.nan_to_num(layers["memory_time_s"] / np.nansum(layers["memory_time_s"]))[members]
+        elif untimed:
             stakes = np.nan_to_num(ratio(layers["top_bytes"], np.nansum(layers["moved_bytes"])))[members]
         else:
             stakes = np.nan_to_num(share[members] if np.isnan(savings).all() else savings)
@@ -51,7 +54,35 @@ def find(capture: Capture, layers: Columns, matrix_busy_share: float | None) -> 
         finding = Finding(cause, title, detail, names, _total(share[members]), _total(savings), remedies)
         # Arithmetic that is well used is not a fault, so it comes after every cause that is.
         ranked.append(((cause != "fallback", cause == "arithmetic", -stakes.sum()), finding))
-    return [finding for _, finding in sorted(ranked, key=lambda pair: pair[0])]
+    return [finding for _, finding in sorted(ranked, key=lambda pair: pair[0])] + _model_rereads(capture)
+
+
+def _with_rereads(cause: Cause, layers: Columns) -> Columns:
+    """With no bandwidths, nothing says which of a layer's re-reads matters most, so it counts under each."""
+    if not cause.endswith("_reread"):
+        return layers
+    own = layers["top_by_data"][cause.removesuffix("_reread")]
+    rereads = ratio(np.where(np.isnan(own["top_useful"]), own["top_bytes"], own["top_useful"]), own["top_footprint"])
+    joins = (layers["bound"] == "unknown") & np.isnan(layers["share"]) & (rereads >= REREADS)
+    own = own | {"reread_ratio": rereads, "cause": cause}
+    return layers | {column: np.where(joins, values, layers[column]) for column, values in own.items()}
+
+
+def _model_rereads(capture: Capture) -> list[Finding]:
+    """For a source that gives traffic only for the whole model."""
+    traffic, memories = capture.traffic, capture.memories
+    if traffic.empty or traffic["layer"].notna().any():
+        return []
+    rows = traffic[(traffic["data"] == "weights").fillna(False)]
+    rows = rows[~rows["memory"].isin(memories["memory"][memories["fast"].fillna(False)])]
+    stored = capture.tensors["size_bytes"][(capture.tensors["data"] == "weights").fillna(False)].sum()
+    stored = stored or memories["used_bytes"][memories["memory"].isin(rows["memory"])].sum()
+    if not stored or rows["read_bytes"].sum() < REREADS * stored:
+        return []
+    title, detail = describe_model_rereads(rows["memory"].iloc[0], stored, rows["read_bytes"].sum())
+    return [
+        Finding("weights_reread", title, detail, (), None, None, remedies_for("weights_reread", (), capture.remedies))
+    ]
 
 
 def _total(values: np.ndarray) -> float | None:

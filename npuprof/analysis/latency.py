@@ -44,7 +44,8 @@ def timed_runs(capture: Capture, sample: Sample, time: Attribution | None) -> tu
         column = TIME_COLUMNS[time.unit][1]
         op_source = capture.source_of(f"ops.{column}") or capture.source_of("ops.critical_cycles")
         if capture.source_of(f"runs.{column}") is None:
-            runs.loc[sample.run_rows, column] = time.run_extent
+            timed = sample.by_run(time.elapsed.known) > 0 if time.elapsed.known is not None else slice(None)
+            runs.loc[sample.run_rows[timed], column] = time.run_extent[timed]
             source = op_source if time.unit == "ns" else source or op_source
         if time.unit == "ns" and source == "derived" and capture.source_of("runs.cycles") is None:
             _add_cycles(runs, sample, time)
@@ -76,7 +77,8 @@ def summarise_latency(capture: Capture, runs: pd.DataFrame, source: Source | Non
     duration_ns, cycles = (runs[column].array[good].dropna().to_numpy(float) for column in ("duration_ns", "cycles"))
     uncosted = ((layers["bound"] == "host") & layers["share"].isna()).to_numpy(bool)
     incomplete = capture.incomplete
-    if uncosted.any():
+    all_on_cpu = len(layers) and layers["bound"].isin(["host", "overhead"]).all()
+    if uncosted.any() and (len(duration_ns) or len(cycles) or all_on_cpu):
         incomplete = (*incomplete, f"The time of {plural(uncosted.sum(), 'layer')} on the CPU is not included.")
         if not (duration_ns.any() or cycles.any()):
             duration_ns = cycles = np.empty(0)  # nothing ran on the NPU, which is not a latency of 0

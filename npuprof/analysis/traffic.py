@@ -61,15 +61,22 @@ def traffic_totals(capture: Capture, totals: Columns) -> Columns:
     with_footprint = rows.outside * np.where(np.isnan(rows.footprint), np.nan, 1)
     found["footprint_bytes"] = _per_layer(rows.layer, rows.footprint * rows.outside, count)
     found["traffic_ratio"] = ratio(_per_layer(rows.layer, rows.moved * with_footprint, count), found["footprint_bytes"])
+    if capture.source_of("traffic.read_bytes") == "derived":  # shapes count each byte once, so they show no re-reads
+        found["traffic_ratio"] = np.full(count, np.nan)
     found |= _working_sets(capture, rows, layers)
     busy_s = _busy_seconds(rows)
     found["memory_time_s"] = _per_layer(rows.layer, busy_s, count, np.maximum)
     if bandwidth := capture.target.bandwidth_bytes_per_s:
         # Bytes to memories with no figure of their own share the target's one bandwidth.
-        pooled = _per_layer(rows.layer, np.where(np.isnan(rows.bandwidth), rows.moved * rows.outside, 0), count)
+        shares_it = np.isnan(rows.bandwidth) & (rows.fast != 1)
+        pooled = _per_layer(rows.layer, np.where(shares_it, rows.moved * rows.outside, 0), count)
         pooled = np.where(np.isnan(pooled), found["moved_bytes"], pooled)
         found["memory_time_s"] = np.fmax(found["memory_time_s"], pooled / bandwidth)
-    return found | _heaviest_rows(rows, busy_s, count)
+    is_far = np.fmax(rows.fast, rows.on_npu) != 1
+    found["top_by_data"] = {
+        data: _heaviest_rows(rows, busy_s, count, is_far & (rows.data == data)) for data in ("weights", "activations")
+    }
+    return found | _heaviest_rows(rows, busy_s, count, rows.moved > 0)
 
 
 def _busy_seconds(rows: _Rows) -> np.ndarray:
@@ -106,14 +113,14 @@ def _working_sets(capture: Capture, rows: _Rows, layers: pd.Index) -> Columns:
     }
 
 
-def _heaviest_rows(rows: _Rows, busy_s: np.ndarray, count: int) -> Columns:
+def _heaviest_rows(rows: _Rows, busy_s: np.ndarray, count: int, among: np.ndarray) -> Columns:
     """For each layer, the memory that it keeps busiest, and the kind of data that does most to keep it so."""
     if not np.isnan(rows.busy_cycles).all():
         keys = [rows.moved, rows.busy_cycles, _per_memory(rows, rows.busy_cycles)]
     else:
         keys = [rows.moved, rows.moved * (rows.fast != 1) * rows.outside, busy_s]
     order = np.lexsort([*(np.nan_to_num(key, nan=-1) for key in keys), rows.layer])
-    order = order[(rows.layer[order] >= 0) & (rows.moved[order] > 0)]
+    order = order[(rows.layer[order] >= 0) & (rows.moved[order] > 0) & among[order]]
     last = order[np.diff(rows.layer[order], append=count) != 0]
     heaviest = np.full(count, -1)
     heaviest[rows.layer[last]] = last

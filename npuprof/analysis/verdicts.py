@@ -98,7 +98,8 @@ def _roofline(memory_s: np.ndarray, compute_s: np.ndarray, time_s: np.ndarray) -
     bound = np.select([waits, compute >= ROOFLINE_COMPUTE], ["memory", "compute"], "overhead")
     text = "roofline: at peak rates its bytes take " + _percent(memory) + " and its arithmetic " + _percent(compute)
     text += np.where(timed, " of its time", " of the least time possible").astype(object)
-    return _Evidence("roofline", ~np.isnan(wait) & (compute_s > 0), bound, wait, text)
+    # With no time and next to no arithmetic (a ReLU, an add), bytes are all that can set the pace.
+    return _Evidence("roofline", ~np.isnan(wait) & ((compute_s > 0) | ~timed), bound, wait, text)
 
 
 def _bandwidth(memory_s: np.ndarray, time_s: np.ndarray) -> _Evidence:

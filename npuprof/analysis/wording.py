@@ -86,7 +86,8 @@ def _fallback(group: Group) -> tuple[str, str]:
         return f"Nothing runs on the NPU{': quantise it' if is_float else ''}", why
     count = len(group.members)
     title = f"{plural(count, 'layer')} fall{'s' if count == 1 else ''} back to the CPU: {group.type_split()}"
-    uncosted = ", at a cost that the latency leaves out" if np.isnan(group.each("share")).all() else ""
+    is_uncosted = np.isnan(group.each("share")).all() and not np.isnan(layers["share"]).all()
+    uncosted = ", at a cost that the latency leaves out" if is_uncosted else ""
     return title, f"{group.subject}{uncosted}. {why}"
 
 
@@ -111,8 +112,12 @@ def _reread(group: Group) -> tuple[str, str]:
         return title, f"{footprint} of activations cause {moved} of traffic. Most: {worst}."
     rows = traffic[((traffic["memory"] == memory) & (traffic["data"] == data)).fillna(False)]
     size_bytes = _stored_weight_bytes(group.capture, memory) or rows["footprint_bytes"].sum()
-    totals = f"The model's {size_bytes:,} bytes of weights cause {rows['read_bytes'].sum():,} bytes of reads."
-    return title, f"{totals} Most: {worst}."
+    return title, f"{describe_model_rereads(memory, size_bytes, rows['read_bytes'].sum())[1]} Most: {worst}."
+
+
+def describe_model_rereads(memory: str, size_bytes: int, read_bytes: int) -> tuple[str, str]:
+    detail = f"The model's {size_bytes:,} bytes of weights cause {read_bytes:,} bytes of reads."
+    return f"Weights are read many times from {memory}", detail
 
 
 def _stored_weight_bytes(capture: Capture, memory: str) -> int:
@@ -153,7 +158,7 @@ def _wasted_bursts(group: Group) -> tuple[str, str]:
 def _scattered(group: Group) -> tuple[str, str]:
     return (
         f"Small scattered transfers: {group.subject}",
-        f"{group.lead} ({group.first('type') or 'untyped'}) moves only {format_bytes(group.first('moved_bytes'))}, at "
+        f"{'The first' if len(group.members) > 1 else 'It'} moves only {format_bytes(group.first('moved_bytes'))}, at "
         f"{format_share(group.first('transfer_rate_ratio'))} of the bandwidth. More bandwidth would not help.",
     )
 
@@ -179,7 +184,7 @@ def _idle_cores(group: Group) -> tuple[str, str]:
     types, all_types = group.each("type"), group.layers["type"]
     costliest = pd.Series(np.nan_to_num(group.each("share"))).groupby(types).sum().nlargest(3).index
     every = [kind for kind in costliest if 1 < (types == kind).sum() == (all_types == kind).sum()]
-    including = f", including every {' and '.join(every)}" if every else ""
+    including = f", including every {_listed(every)}" if every else ""
     what = f"{format_share(group.total('share'))} of the time runs" if group.total("share") else "Some layers run"
     return (
         f"Idle cores: {what} on {how_many} of {cores} cores",
@@ -187,10 +192,15 @@ def _idle_cores(group: Group) -> tuple[str, str]:
     )
 
 
+def _listed(words: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+
+
 def _low_utilization(group: Group) -> tuple[str, str]:
+    whose = "their cores'" if (group.each("utilization") != group.each("core_utilization")).any() else "the"
     return (
         f"The MAC units are mostly idle: {group.subject}",
-        f"They reach {format_share(group.mean('core_utilization'))} of the peak rate. By type: {group.type_split()}.",
+        f"They reach {format_share(group.mean('core_utilization'))} of {whose} peak rate. By type: {group.type_split()}.",
     )
 
 
