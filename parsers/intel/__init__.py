@@ -5,11 +5,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from npuprof.parsers.base import Format, SourceFile
+from npuprof.parsers.intel import signatures
 
 if TYPE_CHECKING:
     from npuprof.capture import Capture
-
-_TAIL_BYTES = 4096
 
 
 def _late(module: str, function: str = "parse") -> Callable[[Sequence[SourceFile], Any], "Capture"]:
@@ -17,13 +16,31 @@ def _late(module: str, function: str = "parse") -> Callable[[Sequence[SourceFile
     return lambda files, settings: getattr(import_module(f"{__name__}.{module}"), function)(files)
 
 
-def _is_trace(file: SourceFile) -> bool:
-    ends = file.head + file.data[-_TAIL_BYTES:]
-    if b'"traceEvents"' not in ends:
-        return False
-    return b'"taskStatistics"' in ends or b"?t_" in file.head or b'"Cluster (0)"' in file.head
-
-
 FORMATS = (
-    Format("intel-trace", "Intel NPU: JSON reports, and the compiler's schedule trace", _late("trace"), _is_trace),
+    Format(
+        "intel-trace",
+        "Intel NPU: JSON reports of runs, and the compiler's schedule trace",
+        _late("trace"),
+        recognises=signatures.is_trace,
+    ),
+    Format(
+        "intel-raw",
+        "Intel NPU: a blob with its raw profiling buffers, or alone as meminfo",
+        _late("raw"),
+        recognises=signatures.is_blob,
+        accompanies=signatures.may_be_raw,
+        fits=signatures.fits_raw,
+    ),
+    Format(
+        "intel-tasks",
+        "Intel NPU: the driver's array of ze_profiling_task_info",
+        _late("driver", "parse_tasks"),
+        fits=signatures.fits_tasks,
+    ),
+    Format(
+        "intel-layers",
+        "Intel NPU: the driver's array of ze_profiling_layer_info",
+        _late("driver", "parse_layers"),
+        fits=signatures.fits_layers,
+    ),
 )

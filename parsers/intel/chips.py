@@ -17,7 +17,7 @@ def chip_target(chip: str | None, clock_hz: float | None, tiles: int | None) -> 
     """The clock varies with load, so with none in the capture there is none in the target."""
     known = builtin_targets().get(target_name(chip) or "")
     if known is None:
-        return Target(name=target_name(chip) or "intel-npu", clock_hz=clock_hz)
+        return Target(name=target_name(chip), clock_hz=clock_hz)
     memories = dict(known.memories)
     cmx = memories.get(CMX, Memory())
     if tiles and known.cores and cmx.capacity_bytes and tiles < known.cores:

@@ -88,7 +88,9 @@ def read_trace(file: SourceFile) -> Trace:
         raise InputError(
             f"{file.name} ({len(file.data):,} bytes) is not a whole Intel NPU trace: {error}. Copy or capture it again."
         ) from error
-    events, variants, titles = [], [], {}
+    events: list[_Event] = []
+    variants: list[_Event] = []
+    titles = {}
     for event in content.trace_events:
         if event.ph == "X" and event.cat in _UNITS:
             (variants if event.cat == "DPU" and _is_variant(event.name) else events).append(event)

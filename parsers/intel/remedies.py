@@ -3,7 +3,7 @@
 from npuprof.remedy import Remedy
 from npuprof.targets import Target
 
-_REMEDIES = (
+REMEDIES = (
     Remedy("weights_streamed", "model change", "compress these weights to INT8 or INT4 with nncf.compress_weights."),
     Remedy(
         "activations_spill",
@@ -25,6 +25,6 @@ _REMEDIES = (
 
 def remedies(target: Target, tiles: int | None) -> tuple[Remedy, ...]:
     if not (tiles and target.cores and tiles < target.cores):
-        return _REMEDIES
+        return REMEDIES
     text = f"compile for all {target.cores} tiles (NPU_TILES); this model was compiled for {tiles}."
-    return (*_REMEDIES, Remedy("idle_cores", "compiler setting", text, {"tiles": str(target.cores)}))
+    return (*REMEDIES, Remedy("idle_cores", "compiler setting", text, {"tiles": str(target.cores)}))

@@ -39,7 +39,6 @@ class Program:
 
     ops: pd.DataFrame  # a row for each task, without times
     traffic: pd.DataFrame | None
-    weight_bytes: pd.Series  # for each layer that has any, its largest kernel
     tiles: int | None
 
     @property
@@ -75,11 +74,9 @@ def describe(given: Mapping[str, Any]) -> Program:
         "shape": tasks["operands"].array,
         "peak_ratio": pd.arrays.FloatingArray(peak_ratio.copy(), ~is_dpu | np.isnan(peak_ratio)),
     }
-    weighted = work[work["has_constant_operand"] & work["weight_bytes"].notna()]
     return Program(
         ops=pd.DataFrame(ops, copy=False),
         traffic=traffic_table(moves, work),
-        weight_bytes=weighted.groupby("layer", observed=True, sort=False)["weight_bytes"].max(),
         tiles=work["tile"].nunique() or None,
     )
 
@@ -92,14 +89,18 @@ def _tiles_by_layer(work: pd.DataFrame) -> np.ndarray:
 
 
 def timed_ops(
-    program: Program, task: np.ndarray | None, run_id: np.ndarray, clock_hz: np.ndarray | float, **measured: Any
+    program: Program, task: np.ndarray, run_id: np.ndarray, clock_hz: np.ndarray | float | None, **measured: Any
 ) -> pd.DataFrame:
-    """The ops for these rows of the program (None for each in turn). `clock_hz` is NaN where it is not known."""
-    ops = program.ops if task is None else program.ops.take(task).reset_index(drop=True)
-    duration_ns = pd.Series(measured["duration_ns"], copy=False).to_numpy(float, na_value=np.nan)
-    return ops.assign(run_id=run_id, cycles=to_counts(duration_ns * (clock_hz / 1e9)), **measured)
+    """The ops for these rows of the program. `clock_hz` is NaN for runs where it is not known."""
+    ops = {name: column.array.take(task) for name, column in program.ops.items() if schema.has_data(column)}
+    if clock_hz is not None:
+        ops["cycles"] = _cycles(measured["duration_ns"], clock_hz)
+    return pd.DataFrame({"run_id": run_id, **ops, **measured}, copy=False)
 
 
-def timed_runs(run_id: Any, duration_ns: Any, clock_hz: Any) -> pd.DataFrame:
-    cycles = to_counts(np.asarray(duration_ns, float) * np.asarray(clock_hz) / 1e9)
-    return pd.DataFrame({"run_id": run_id, "duration_ns": duration_ns, "cycles": cycles})
+def timed_runs(run_id: np.ndarray, duration_ns: Any, clock_hz: Any) -> pd.DataFrame:
+    return pd.DataFrame({"run_id": run_id, "duration_ns": duration_ns, "cycles": _cycles(duration_ns, clock_hz)})
+
+
+def _cycles(duration_ns: Any, clock_hz: Any) -> pd.arrays.IntegerArray:
+    return to_counts(pd.Series(duration_ns, copy=False).to_numpy(float, na_value=np.nan) * (np.asarray(clock_hz) / 1e9))

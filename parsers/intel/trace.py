@@ -18,6 +18,7 @@ from npuprof.parsers.intel.remedies import remedies
 from npuprof.parsers.intel.tasks import MEASURED, NO_CLOCK, Program, describe, timed_ops, timed_runs
 from npuprof.units import plural
 
+_IDENTITY = ("name", "unit", "source", "destination", "input_shape", "output_shape", "operands")
 SIZEABLE_MACS = 0.01  # of the model's; below it, tasks that have no cost do not change the picture
 
 
@@ -39,8 +40,7 @@ def _schedule_capture(trace: Trace) -> Capture:
     # The cost model gives 0 for a kernel that it does not know.
     uncosted = (program.ops["kind"] == "compute").to_numpy() & (duration_ns == 0).to_numpy(bool)
     duration_ns[uncosted] = pd.NA
-    run_id = np.zeros(len(duration_ns), np.int64)
-    ops = timed_ops(program, None, run_id, trace.clock_hz, **trace.measured | {"duration_ns": duration_ns})
+    ops = _ops(program, [replace(trace, measured=trace.measured | {"duration_ns": duration_ns})])
     chip = SCHEDULE_CHIPS.get(trace.clock_mhz)
     capture = _capture([trace], program, ops, chip, "intel-schedule")
     provenance: Any = dict.fromkeys(("runs", "ops", "traffic"), "estimated")
@@ -57,19 +57,23 @@ def _schedule_capture(trace: Trace) -> Capture:
 
 
 def _report_capture(traces: list[Trace]) -> Capture:
-    first = traces[0]
-    program = describe(first.tasks)
-    tasks = np.concatenate([_rows_in(first, trace) for trace in traces])
+    program = describe(traces[0].tasks)
+    return _capture(traces, program, _ops(program, traces), _measured_chip(traces[0], program), "intel-report")
+
+
+def _ops(program: Program, traces: list[Trace]) -> pd.DataFrame:
+    """Run by run, in the order that they start. The program is that of the first trace."""
     count = len(program.ops)
+    task = np.concatenate([_rows_in(traces[0], trace) for trace in traces])
     measured = pd.concat([pd.DataFrame(trace.measured, copy=False) for trace in traces], ignore_index=True)
     run_id, clock_hz = np.repeat(np.arange(len(traces)), count), np.repeat([t.clock_hz for t in traces], count)
-    ops = timed_ops(program, tasks if len(traces) > 1 else None, run_id, clock_hz, **measured)
-    return _capture(traces, program, ops, _measured_chip(first, program), "intel-report")
+    order = np.lexsort((measured["start_ns"].to_numpy(np.int64), run_id))
+    return timed_ops(program, task[order], run_id, clock_hz, **{n: c.array.take(order) for n, c in measured.items()})
 
 
 def _rows_in(first: Trace, trace: Trace) -> np.ndarray:
     """For each task of `trace`, its row in `first`. The order differs from run to run."""
-    if trace is first:
+    if trace.tasks is first.tasks:
         return np.arange(len(first.tasks["name"]))
     ours, theirs = (
         pd.util.hash_pandas_object(pd.DataFrame({key: t.tasks[key] for key in _IDENTITY}), index=False).to_numpy()
@@ -83,9 +87,6 @@ def _rows_in(first: Trace, trace: Trace) -> np.ndarray:
     rows = np.empty(len(ours), np.intp)
     rows[np.argsort(theirs, kind="stable")] = np.argsort(ours, kind="stable")
     return rows
-
-
-_IDENTITY = ("name", "unit", "source", "destination", "input_shape", "output_shape", "operands")
 
 
 def _measured_chip(trace: Trace, program: Program) -> str | None:

@@ -93,26 +93,35 @@ def _side(
 
 def _data_kinds(moves: pd.DataFrame, work: pd.DataFrame) -> np.ndarray:
     """No source labels its transfers, so go by what only one kind of data can do. The rest is `other`."""
-    weighted = work[work["has_constant_operand"]]
-    is_kernel = _has_size_of(moves, weighted, "weight_bytes") | _has_size_of(moves, weighted, "weight_table_bytes")
-    is_input = _has_size_of(moves, work, "input_bytes")
-    # Either operand of an elementwise op may be a constant.
-    is_sole_input = _has_size_of(moves, work[work["activation_count"] == 1], "input_bytes")
     rules = [
         (moves["is_gather"], _OTHER),
         (moves["data"] == "weights", _WEIGHTS),
         (moves["data"] == "activations", _ACTIVATIONS),
         # Constants are never written, and the compiler stores each tile of them in one piece.
         ((moves["source"] != DDR) | moves["source_is_strided"], _ACTIVATIONS),
-        (is_kernel & ~is_input, _WEIGHTS),
-        (is_sole_input & ~_has_size_of(moves, work, "weight_bytes"), _ACTIVATIONS),
     ]
-    return np.select([np.asarray(applies, bool) for applies, _ in rules], [kind for _, kind in rules], _OTHER)
+    operands = _operand_kinds(work)
+    # A transfer fills an operand of its layer whole, or as one of the halves that the two DMA ports carry.
+    for ports in (1, 2):
+        kinds = operands.reindex(_keys(moves, moves["destination_bytes"] * ports)).to_numpy()
+        rules.append((~np.isnan(kinds), kinds))
+    return np.select([np.asarray(rule[0], bool) for rule in rules], [rule[1] for rule in rules], _OTHER).astype(int)
 
 
-def _has_size_of(moves: pd.DataFrame, work: pd.DataFrame, operand: str) -> np.ndarray:
-    """Which transfers fill this operand of a task in their layer, whole or as the half that one DMA port carries."""
-    # A complex number holds the pair of layer and size, and is quick to look up.
-    wanted = (work["layer"].array.codes + 1j * work[operand]).dropna().unique()
-    layer, size = moves["layer"].array.codes, moves["destination_bytes"]
-    return ((layer + 1j * size).isin(wanted) | (layer + 2j * size).isin(wanted)).to_numpy()
+def _operand_kinds(work: pd.DataFrame) -> pd.Series:
+    """By layer and size. Where operands of two kinds have one size, it tells nothing."""
+    kernel = np.where(work["has_constant_operand"], _WEIGHTS, _OTHER)
+    kinds = {
+        "weight_bytes": kernel,
+        "weight_table_bytes": kernel,
+        # Either operand of an elementwise op may be a constant.
+        "input_bytes": np.where(work["activation_count"] == 1, _ACTIVATIONS, _OTHER),
+    }
+    by_key = pd.concat([pd.Series(kind, _keys(work, work[size])) for size, kind in kinds.items()]).groupby(level=0)
+    return by_key.min().where(by_key.min() == by_key.max(), _OTHER).astype(float)
+
+
+def _keys(tasks: pd.DataFrame, size_bytes: pd.Series) -> np.ndarray:
+    """One number for each pair of layer and size."""
+    layers = tasks["layer"].array
+    return size_bytes.to_numpy() * len(layers.categories) + layers.codes
