@@ -62,6 +62,12 @@ def tensors(log: Log, ops: Sequence[Op]) -> list[Tensor]:
             rows = _sized_by_address(rows, {"WEIGHT": size_bytes, "CACHE": log.region_bytes[5]})
         elif listed < size_bytes:
             rows.append(Tensor("(lookup tables and padding)", None, "WEIGHT", "weights", size_bytes - listed, None))
+    if rows:
+        programs = ((REGIONS[region], log.region_bytes.get(region)) for region in (0, 2))
+        rows += [Tensor(f"({name.lower()})", None, name, "other", size, 0) for name, size in programs if size]
+    if rows and not log.listing:
+        ports = ((REGIONS[region], log.region_bytes[region]) for region in (3, 4))
+        rows += [Tensor(f"({name.lower()})", None, name, "activations", size, 0) for name, size in ports if size]
     return rows
 
 

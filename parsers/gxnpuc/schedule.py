@@ -52,7 +52,7 @@ def _from_table(log: Log) -> list[Op]:
     # With TensorFlow, the copies to the output have no row.
     end = log.data[-1].command_end
     if log.cores != ("LEO",) and log.region_bytes[2] - end > 4:
-        ops.append(Op(OUTPUT_COPIES, OUTPUT_COPIES, end, log.region_bytes[2] - end, "Copy", 0))
+        ops.append(Op(OUTPUT_COPIES, OUTPUT_COPIES, end, log.region_bytes[2] - end, "Copy"))
     return ops
 
 
