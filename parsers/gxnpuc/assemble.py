@@ -128,7 +128,9 @@ def _describe_by_commands(ops: Sequence[Op], commands: Sequence[Command]) -> Non
         own.setdefault(step, []).append(command)
     for step, its_commands in own.items():
         op = ops[step]
-        op.type = op.type or max(its_commands, key=lambda command: (command.macs, command.type != "Copy")).type
+        op.type = (
+            op.type or max(its_commands, key=lambda command: (command.macs, command.type not in ("Copy", "Wait"))).type
+        )
         op.macs = sum(command.macs for command in its_commands) if op.macs is None else op.macs
 
 

@@ -12,6 +12,7 @@ MAX_COMMAND_BYTES = 16 * 2**20
 _VALUE_BYTES = 2
 _LANES, _MATMUL_ROWS = 32, 16  # output channels, and rows of a matrix, that share one read of their operand
 _TABLE_BYTES = 256
+_IN_BACKGROUND = 1 << 31  # FORNAX can copy while the next command runs, until a Wait
 _GRUS_LENGTHS = {0x00: 48, 0x01: 44, 0x02: 12, 0x03: 8, 0x40: 48, 0x41: 60, 0x42: 48, 0x43: 24}
 _GRUS_TIME_MARK, _GRUS_FALLS_THROUGH = 0x03, 1 << 17
 Words = Sequence[int]
@@ -69,7 +70,7 @@ def _activate(w: Words) -> _Decoded:
 
 
 def _copy(w: Words, source_plane: int, destination_plane: int) -> _Decoded:
-    length, rows, planes = w[1:4]
+    length, rows, planes = w[1], w[2], w[3] & ~_IN_BACKGROUND
     size_bytes = length * rows * planes * _VALUE_BYTES
 
     def span_bytes(row_stride: int, plane_stride: int) -> int:
@@ -152,6 +153,7 @@ _FORNAX: _Layouts = {
         for code, name in _BINARY.items()
     },
     0x46: ("Copy", 10, lambda w: _copy(w, w[5], w[7])),
+    0x4D: ("Wait", 1, lambda w: (0, [])),
 }
 LAYOUTS = {"APUS": _APUS, "FORNAX": _FORNAX}
 

@@ -22,6 +22,7 @@ _LOG_SIGNS = (
     b"Quant OK.",
     b'File "npu_compiler/',
     b"Error! Now Exit",
+    b"[ERROR] NPU Compiler",
     b"CORENAME is not supported",
 )
 _UNSUPPORTED = re.compile(rb"\[ERROR\] \w{1,80} is not supported!")
@@ -30,7 +31,7 @@ _CORE_KEY = re.compile(rb"""CORENAME["']?[ \t]*:""")
 
 def role_of(file: SourceFile) -> Role | None:
     head = file.head
-    if head.startswith(RAW_MODEL_MAGIC) or (b"*pb_md5" in head and b"total_size" in head):
+    if head.startswith(RAW_MODEL_MAGIC) or (b"pb_md5 = " in head and b"total_size" in head):
         return "header"
     if _starts_with_marks(head):
         return "timestamps"

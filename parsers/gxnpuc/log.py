@@ -28,13 +28,14 @@ _BANDWIDTH = _lines(r"\|[ \t]*([A-Z_]+)" + r"[ \t]*\|[ \t]*(\d{1,18})" * 3)
 _TIME_TABLE = re.compile(r"TIME_ID: OP_NAME[ \t]*\n((?:[ \t]*+(?:\d+: [^\n]*)?\n)*+)")
 _TIME_ROW = _lines(r"(\d+): (\S[^\n]*)")
 _CACHE_ADVICE = re.compile(r"recommended cache size is at least (\d{1,12}) B(?: and at most (\d{1,12}) B)?")
-_ERROR = re.compile(r"\[ERROR\] *([^\n]+)|(CORENAME is not supported!)")
+_ERROR = re.compile(r"\[ERROR\] *([^\n]+(?:\n[ \t]+- [^\n]*)*)|(CORENAME is not supported!)")
 _EXCEPTION = re.compile(r"\b\w*(?:Error|Exception): [^\n]+|\bAssertionError$", re.MULTILINE)
 _COMPILER_FRAME = re.compile(r'File "npu_compiler/[^"\n]*", line \d+, in (?:\w+\.)*(\w+)')
 _HINTS = {
     '"dot" not found': "With PyTorch, -v needs Graphviz's dot on PATH: install it, or use -m alone.",
     "quant.yaml": "Run `gxnpuc config.yaml -q` first. If that never ends, try SPLIT_CMD: false.",
     "split_matmul": "Try COMPRESS: false, or name the largest MatMul in EXCLUDE_COMPRESS_OPS.",
+    "aten::conv2d": "Save the model with torch.jit.trace rather than torch.jit.script.",
     " is not supported!": "Replace these ops; `gxnpuc --list` names those that each core supports.",
 }
 BANDWIDTH_REGIONS = ("DATA", "DATA_IN", "DATA_OUT", "CACHE", "WEIGHT")
@@ -92,7 +93,9 @@ def read_logs(files: Sequence[SourceFile]) -> Log:
 
 def failure_reason(text: str) -> str | None:
     """The compiler's own words, and what to do where that is known."""
-    reasons = list(dict.fromkeys((first or second).strip()[:300] for first, second in _ERROR.findall(text)))[:8]
+    reasons = list(dict.fromkeys(" ".join((first or second).split())[:300] for first, second in _ERROR.findall(text)))[
+        :8
+    ]
     if not reasons and "Traceback (most recent call last)" in text and (exceptions := _EXCEPTION.findall(text)):
         frames = _COMPILER_FRAME.findall(text)
         reasons = [exceptions[-1].strip()[:300] + (f" (in {frames[-1]})" if frames else "")]

@@ -6,6 +6,12 @@ from typing import Any
 from npuprof.parsers.gxnpuc.schedule import VALUE_BYTES, Op
 from npuprof.remedy import Remedy
 
+# It has no one right value: at the weights' whole size or more, the compiler leaves them all in weight_content.
+_GRUS_WEIGHT_CACHE = Remedy(
+    "weights_streamed",
+    "compiler setting",
+    "if SRAM cannot hold all the weights, set WEIGHT_CACHE_SIZE to what it can spare, and copy tmp_content there.",
+)
 _PLACEMENT = (
     Remedy("weights_streamed", "firmware change", "copy weight_content to SRAM at start-up, if it fits."),
     Remedy("activations_streamed", "firmware change", "link data_content and the inputs into SRAM, if they fit."),
@@ -20,7 +26,7 @@ def remedies(
     if core in ("APUS", "FORNAX"):
         own += [*_weight_cache(options, cache_advice), *_activation_rereads(ops, options)]
     if core == "GRUS":
-        own += _resident_weights(ops, options)
+        own.append(_GRUS_WEIGHT_CACHE)
     return (*own, *_compression(ops, options), *_PLACEMENT)
 
 
@@ -53,17 +59,6 @@ def _activation_rereads(ops: Sequence[Op], options: dict[str, Any]) -> Iterator[
         text = "replace full convolutions with depthwise and 1x1 ones: each kernel tap makes a pass over the output."
         yield Remedy("activations_reread", "model change", text, layers=spatial)
     yield Remedy("activations_reread", "firmware change", "link data_content into SRAM, if it fits.")
-
-
-def _resident_weights(ops: Sequence[Op], options: dict[str, Any]) -> Iterator[Remedy]:
-    constants = {source for op in ops if op.node for source in op.node.inputs if source.is_constant}
-    size_bytes = sum(node.size_bytes or 0 for node in constants)
-    text = "raise WEIGHT_CACHE_SIZE to what SRAM can spare, and copy tmp_content there"
-    if size_bytes > options.get("weight_cache_size", 0):
-        settings = {"weight_cache_size": str(size_bytes)}
-        yield Remedy("weights_streamed", "compiler setting", f"{text}; {size_bytes} holds them all.", settings)
-    elif not size_bytes:
-        yield Remedy("weights_streamed", "compiler setting", f"{text}.")
 
 
 def _compression(ops: Sequence[Op], options: dict[str, Any]) -> Iterator[Remedy]:

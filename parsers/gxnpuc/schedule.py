@@ -61,13 +61,15 @@ def _from_listing(log: Log, listing: Listing) -> list[Op]:
         _add_sizes(listing.nodes, log)
     ops, offset = [], 0
     for node in listing.nodes:
-        if _has_commands(node):
+        macs = _macs(node, listing.from_pytorch)
+        # FORNAX files the commands of all of a layer's pieces under the first.
+        if macs or _has_commands(node):
             start = None if node.command_bytes is None else offset
             sizes = (node.size_bytes, node.scratch_bytes)
-            macs = _macs(node, listing.from_pytorch)
             ops.append(Op(node.name, node.name, start, node.command_bytes, node.type, macs, *sizes, node))
             offset += node.command_bytes or 0
-    if log.cores != ("LEO",) and log.data and [op.name for op in ops[: len(log.data)]] != [r.name for r in log.data]:
+    listed, tabled = ([entry.name for entry in entries if entry.command_bytes] for entries in (ops, log.data))
+    if log.cores != ("LEO",) and listed[: len(tabled)] != tabled:
         raise InputError(f"The -v listing and the -m table of {log.name} differ. Give the log of one compile.")
     return ops
 
