@@ -1,6 +1,7 @@
 """Ends child processes and removes a scratch folder once their owner is gone, even after `kill -9`.
 
-Run as a script with the folder as its argument. It reads `+PID` and `-PID` lines until the owner's pipe closes.
+Run as a script with the folder as its argument. Until the owner's pipe closes it reads lines: `+PID` and `-PID` as
+processes start and end, and `@HEX` for the path of a profile that is being written.
 """
 
 import contextlib
@@ -21,12 +22,25 @@ def kill_tree(pid: int) -> None:
 
 def _watch(folder: str) -> None:
     running: set[int] = set()
+    profiles: list[str] = []
     for line in sys.stdin:
-        (running.add if line[0] == "+" else running.discard)(int(line[1:]))
+        if line[0] == "@":
+            profiles.append(os.fsdecode(bytes.fromhex(line[1:])))
+        else:
+            (running.add if line[0] == "+" else running.discard)(int(line[1:]))
     for pid in running:
         kill_tree(pid)
+    # Imported only now, so that starting costs the owner's tools next to nothing.
     import shutil
+    from pathlib import Path
 
+    for profile in map(Path, profiles):
+        for partial in [*profile.glob(".*.partial"), *profile.glob("parts/.*.partial")]:
+            partial.unlink()
+        with contextlib.suppress(OSError):  # these go only if they are empty: no run had finished
+            if [entry.name for entry in profile.iterdir()] == ["raw"]:
+                (profile / "raw").rmdir()
+                profile.rmdir()
     shutil.rmtree(folder, ignore_errors=True)
 
 

@@ -72,6 +72,7 @@ def run(
         scratch = None if output else workspace.path / "profile"
         wanted = scratch or (None if isinstance(output, bool) else output)
         with claimed_folder(wanted, path.name, force=force) as folder:
+            workspace.tidy_if_killed(folder)
             recorder = Recorder(folder, finish)
             _collect(collector, job, recorder, in_scratch=scratch is not None)
         return _profile_of(recorder, Path(wanted or folder), in_scratch=scratch is not None)

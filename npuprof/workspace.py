@@ -110,6 +110,9 @@ class Workspace:
             stderr.seek(0)
             return ToolResult(process.returncode, stdout.read(), stderr.read())
 
+    def tidy_if_killed(self, profile_folder: Path) -> None:
+        self._tell_janitor(f"@{os.fsencode(profile_folder.absolute()).hex()}")
+
     def _tell_janitor(self, line: str) -> None:
         assert self._janitor.stdin
         with suppress(OSError, ValueError):  # it has already gone, and so has the workspace

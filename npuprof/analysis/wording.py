@@ -197,10 +197,11 @@ def _listed(words: list[str]) -> str:
 
 
 def _low_utilization(group: Group) -> tuple[str, str]:
+    use = format_share(group.mean("core_utilization"))
     whose = "their cores'" if (group.each("utilization") != group.each("core_utilization")).any() else "the"
     return (
         f"The MAC units are mostly idle: {group.subject}",
-        f"They reach {format_share(group.mean('core_utilization'))} of {whose} peak rate. By type: {group.type_split()}.",
+        f"They reach {use} of {whose} peak rate. By type: {group.type_split()}.",
     )
 
 
