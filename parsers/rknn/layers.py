@@ -40,6 +40,7 @@ def describe_layers(rows: pd.DataFrame, chip: str | None) -> pd.DataFrame:
         read_bytes = listed_bytes - write_bytes.fillna(0)
     weight_bytes = _elements(second) * item_bytes + third[0].where(third[1].isna()).fillna(0) * _BIAS_BYTES
 
+    shapes = (rows["dtype"] + " " + rows["inputs"] + " -> " + rows["output"]).str.replace(r"\\+", "none", regex=True)
     half_rate = 0.25 if chip in _QUARTER_RATE_CHIPS else 0.5
     return pd.DataFrame(
         {
@@ -55,7 +56,7 @@ def describe_layers(rows: pd.DataFrame, chip: str | None) -> pd.DataFrame:
             "mem_read_bytes": read_bytes.where(on_npu),
             "mem_write_bytes": write_bytes.where(on_npu),
             "macs": macs.where(on_npu),
-            "shape": (rows["dtype"] + " " + rows["inputs"] + " -> " + rows["output"]).where(rows["output"] != ""),
+            "shape": shapes.where(rows["output"] != ""),
             "peak_ratio": item_bytes.map({1: 1.0, 2: half_rate}).where(on_npu & macs.notna()),
             "data_type": rows["dtype"].astype("category"),
             "ddr_cycles": ddr_cycles.where(estimated & on_npu).astype("Int64"),

@@ -11,7 +11,6 @@ import pandas as pd
 
 from npuprof.capture import Capture, make_capture
 from npuprof.errors import InputError
-from npuprof.meminfo import MIN_MATCHED_SHARE
 from npuprof.parsers.base import SourceFile
 from npuprof.parsers.rknn.fallbacks import assign_reasons, find_reasons
 from npuprof.parsers.rknn.layers import DDR, assumed_bytes_per_cycle, describe_layers, traffic_of
@@ -24,6 +23,7 @@ from npuprof.text import shorten
 from npuprof.units import format_hz, plural
 
 MIN_RUNS_FOR_WARMUP = 3
+MIN_MATCHED_SHARE = 0.75  # of the layers, by name, type and shapes; below it, they are different builds
 _CHIP_BY_CORES = {3: "rk3588", 2: "rk3576"}  # the only chips with so many
 _NPU_CLOCK = re.compile(r"NPU Current Frequency List:\W+([1-9]\d{6,9})\b")
 _VERSIONS = {
@@ -68,6 +68,9 @@ def parse_logs(files: Sequence[SourceFile], *, model: int | None = None, chip: s
     layers["fallback_reason"], unplaced = assign_reasons(layers, find_reasons(files))
     if unplaced:
         notes += (f"The compiler also reported: {shorten('; '.join(unplaced), 400)}.",)
+
+    read = {id(each.file) for each in found.tables} | {id(each.file) for each in allocations}
+    notes += tuple(f"{file.name} holds no table." for file in files if id(file) not in read)
 
     steps = [layers.set_index(table.ids)]
     if measured and compiled:
@@ -130,15 +133,16 @@ def _same_compile(found: Tables, compiled: list[list[Table]], layers: pd.DataFra
     """The compiler's layers, by ID, of the build that the device ran."""
 
     def identities(frame: pd.DataFrame) -> pd.Series:
-        # The runtime lists the first layers with the type that the program passes in.
-        return frame["name"] + frame["shape"].fillna("").str.replace("UINT8", "INT8")
+        return frame["name"] + frame["shape"].fillna("")
 
+    # The runtime lists the model's ends with the types that the program asked for.
+    layers = layers[(layers["kind"] != "other") & (layers["data_type"] != "UINT8")]
     builds = [
         describe_layers(found.layers.iloc[build.layers], None).set_index(build.ids) for build in map(fullest, compiled)
     ]
     matched = [identities(layers).isin(identities(build)).sum() for build in builds]
     best = int(np.argmax(matched))
-    if matched[best] < MIN_MATCHED_SHARE * min(len(layers), len(builds[best])):
+    if matched[best] < MIN_MATCHED_SHARE * min(len(layers), (builds[best]["kind"] != "other").sum()):
         raise InputError(
             f"The compiler's table in {compiled[best][0].file.name} is from another model or build: it has "
             f"{matched[best]} of the {len(layers)} layers in {table.file.name}. Give the log of the same build."
