@@ -3,9 +3,23 @@
 import os
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from benchmarks.harness import ROOT
 from samples.tflite_builder import Builder
+
+System = tuple[str, dict[str, Any]]  # a target and its settings
+SYSTEMS: tuple[System, ...] = (
+    ("ethos-u55-32", {"system_config": "Ethos_U55_Deep_Embedded"}),
+    ("ethos-u55-128", {}),
+    ("ethos-u55-256", {"memory_mode": "Sram_Only"}),
+    ("ethos-u65-256", {}),
+    ("ethos-u65-512", {"memory_mode": "Shared_Sram"}),
+    ("ethos-u85-128", {}),
+    ("ethos-u85-256", {}),
+    ("ethos-u85-512", {"system_config": "Ethos_U85_SYS_Flash_High", "memory_mode": "Shared_Sram"}),
+    ("ethos-u85-2048", {}),
+)
 
 
 def tuned_on() -> list[Path]:

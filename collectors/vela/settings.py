@@ -58,6 +58,7 @@ def config_path(config: str | None) -> Path:
 
 def read_config(config: str | None) -> configparser.ConfigParser:
     ini = configparser.ConfigParser(interpolation=None)
+    ini.optionxform = str  # type: ignore[assignment, method-assign]  # Vela's native core minds the case of keys
     try:
         ini.read_string(config_path(config).read_text(encoding="utf-8-sig"), str(config))
     except (OSError, ValueError, configparser.Error) as error:

@@ -54,7 +54,7 @@ def parse(files: Sequence[SourceFile], settings: Any = None) -> Capture:
     log = logs.read_log(file.text if (file := only("log")) else "")
     summaries = [read_summary(file) for role, file in roles if role == "summary"]
     if database and "perf" in database:
-        schedule = from_database(database, log)
+        schedule = from_database(database, log, [summary.cycles for summary in summaries])
     elif file := only("per-layer table"):
         schedule = from_per_layer(read_csv(file, PER_LAYER_HEADER), log)
     elif only("summary"):

@@ -1,7 +1,7 @@
 """What only Vela's standard output holds: why an op is on the CPU, memory latencies, and where constants lie."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from npuprof.parsers.vela.summary import memory_name
 
@@ -15,8 +15,8 @@ _LEGACY_CPU_OP = re.compile(r"CPU: (\w+) = (.*) \(inputs ")
 _LATENCY = re.compile(r"\b(Sram|Dram|O(?:n|ff)ChipFlash)_read_latency ?= ?(\d{1,9})\b")
 _HEADING = re.compile(r"Allocation, memory (\w+)|Tensor Allocation for (?:mem_area (\w+)|read-only)")
 _ALLOCATION = re.compile(
-    r"(?<!\S)(\d{1,9}) - +(\d{1,9}): +(0x[0-9a-f]{1,12}) - +0x[0-9a-f]+: +(\d{1,12}): +\d+: "
-    r"(?:(Weights|FeatureMap|LUT|FSBias|Scratch\w*) *: )?\w+ *: (.*)"
+    r"(?<!\S)(\d{1,9}) - +(\d{1,9}): +(0x[0-9a-f]{1,12}) - +0x[0-9a-f]+: +(\d{1,12}): +\d+ ?: "
+    r"(?:(Weights|FeatureMap|LUT|FSBias|Scratch\w*) *: )?(?:(\w+) +: )?(.*)"
 )
 
 
@@ -96,7 +96,9 @@ def _allocations(lines: list[str]) -> list[Allocation]:
         elif "Allocation Peak" in line:
             found, rows = found + rows, None
         elif row := _ALLOCATION.search(line):
-            is_weights = constant or row[5] == "Weights" or row[6].startswith("WB_")
+            is_weights = constant or row[5] == "Weights" or row[6] == "Unknown"
             address, size_bytes, first, last = int(row[3], 16), int(row[4]), int(row[1]), int(row[2])
-            rows.append(Allocation(row[6], memory, constant, is_weights, size_bytes, address, first, last))
-    return found
+            rows.append(Allocation(row[7], memory, constant, is_weights, size_bytes, address, first, last))
+    # Vela 4.2 gives no format, and names a buffer after the weights that it holds.
+    constants = {one.name for one in found if one.constant} - {"<unnamed>"}
+    return [replace(one, is_weights=True) if one.name in constants else one for one in found]

@@ -1,7 +1,7 @@
 """The ops that Vela scheduled, from the best of its files: the database, the per-layer CSV or the summary."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from npuprof.errors import InputError
-from npuprof.parsers.vela.compute import compute_cycles
+from npuprof.parsers.vela.compute import MOST_SPEED_UP, compute_cycles
 from npuprof.parsers.vela.log import Fallback, Log
 from npuprof.parsers.vela.names import layer_names
 from npuprof.parsers.vela.summary import Summary
@@ -17,6 +17,7 @@ from npuprof.parsers.vela.tables import Database, Table
 from npuprof.parsers.vela.traffic import Traffic, read_traffic
 
 ON_CPU = "Passthrough"
+_ACTIVATIONS = ("Relu", "Relu6", "ReluN", "ReluN1To1", "Relu0To1", "Clamp", "LUT", "Sigmoid", "Tanh")
 _COPIES = ("MemoryCopy", "Memcpy")
 
 
@@ -32,7 +33,8 @@ class Schedule:
     weights_stored_in: np.ndarray | None = None
 
 
-def from_database(database: Database, log: Log) -> Schedule:
+def from_database(database: Database, log: Log, stated_cycles: Collection[float]) -> Schedule:
+    """`stated_cycles` are the totals of the summaries at hand."""
     perf, details, units, source = map(database.table, ("perf", "perf_debug", "perf_debug_main", "source"))
     ids = perf.ints("id")
     if not perf.rows:
@@ -53,9 +55,12 @@ def from_database(database: Database, log: Log) -> Schedule:
     labels = layer_names(names[last], types[last], np.where(indices >= 0, indices, ids)[last])
     layers = np.array(labels, object)[layer]
 
+    # Vela 4 costs a fused activation as if it ran alone. Version 4.2 adds that to its total, and 4.5 does not.
+    counts = is_op | ~np.isin(operators, _ACTIVATIONS) | (perf.ints("op_cycles").sum() in stated_cycles)
+
     def summed(values: np.ndarray) -> np.ndarray:
         totals = np.zeros(perf.rows, np.int64)
-        np.add.at(totals, parent, values)
+        np.add.at(totals, parent, values * counts)
         return totals
 
     traffic = read_traffic(details, parent)
@@ -65,7 +70,9 @@ def from_database(database: Database, log: Log) -> Schedule:
     uses_array, uses_output = (np.append(units.floats(f"{unit}_cycles"), 0)[unit_row] > 0 for unit in ("mac", "ao"))
     costs = {
         "cycles": cycles,
-        "compute_cycles": np.minimum(compute, cycles),
+        "compute_cycles": summed(np.where(is_op, compute, perf.ints("npu_cycles"))).clip(
+            cycles // MOST_SPEED_UP, cycles
+        ),
         "macs": summed(perf.ints("mac_count")),
         "mem_read_bytes": summed(traffic.crossing("read_bytes")),
         "mem_write_bytes": summed(traffic.crossing("write_bytes")),
@@ -83,7 +90,7 @@ def from_database(database: Database, log: Log) -> Schedule:
         database.name,
         {column: values[is_op] for column, values in ops.items()},
         int(cycles.sum()),
-        traffic.by_layer(layer[parent], labels),
+        traffic.by_layer(layer[parent], labels, counts),
         outputs=_outputs(names, layers[parent], details, traffic),
         weights_stored_in=traffic.weights_stored_in,
     )
@@ -106,7 +113,10 @@ def _parents(perf: Table, groups: Table) -> np.ndarray:
 
 def _shapes(details: Table) -> np.ndarray:
     first, second, output = (
-        ["x".join(size) for size in zip(*(details.text(f"{port}_shape_{axis}") for axis in "nhwc"), strict=True)]
+        [
+            "x".join(map(str, size))
+            for size in np.transpose([details.ints(f"{port}_shape_{axis}") for axis in "nhwc"]).tolist()
+        ]
         for port in ("ifm", "ifm2", "ofm")
     )
     absent = "0x0x0x0"
@@ -170,6 +180,9 @@ def from_per_layer(table: Table, log: Log) -> Schedule:
     if not table.rows and not is_legacy:
         raise InputError(f"{table.origin} lists no ops: it is cut short. Compile the model again.")
     shares = table.floats("network%" if is_legacy else "network% (cycles)")
+    if shares.sum() > 100.001:  # Vela 4.5 lists fused activations at a cost that its total leaves out
+        counts = ~np.isin(table.text("nng operator"), _ACTIVATIONS)
+        exact, shares = exact * counts, shares * counts
     if exact.any() and abs(shares.sum() - 100) > 1e-4:
         raise InputError(f"{table.origin} is cut short or edited: its layers add up to {shares.sum():.6g}%, not 100%.")
 

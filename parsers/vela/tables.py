@@ -97,6 +97,8 @@ class Database:
         if "name" in header:
             before = header.index("name")
             rows = [_with_name(line, before, len(header) - before - 1) for line in lines[1:]]
+        elif "ifm_memory" in header:
+            rows = [_realigned(row, header) for row in rows]
         return Table(f"The table {name} of {self.name}", header, rows)
 
 
@@ -109,6 +111,17 @@ def _with_name(line: str, before: int, after: int) -> list[str]:
         name.removeprefix('"').removesuffix('"'),
         *(c.strip('"') for c in tail),
     ]
+
+
+def _realigned(row: list[str], header: list[str]) -> list[str]:
+    """Vela 4.5 writes no fields for a shape that is absent, and pads the row at its end instead."""
+    due = header.index("ifm_memory")
+    found = next((index for index, cell in enumerate(row[:due]) if cell[:1].isalpha()), None)
+    if found is None or len(row) != len(header):
+        return row
+    # The first shapes are those of the inputs and the output. Which of the later ones are there cannot be told.
+    shapes = row[:13] if row[found + 1] else [*row[:5], *"0000", *row[5:9]]
+    return (shapes + ["0"] * (due - len(shapes)) + row[found:])[: len(header)]
 
 
 def read_csv(file: SourceFile, header: re.Pattern[str]) -> Table:

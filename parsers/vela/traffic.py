@@ -27,11 +27,11 @@ class Traffic:
         outside = [counts for (memory, _), counts in self.counts.items() if memory not in INSIDE_NPU]
         return sum((counts[_COLUMNS.index(column)] for counts in outside), np.zeros_like(self.weight_bytes))
 
-    def by_layer(self, layer: np.ndarray, names: list[str]) -> dict[str, Any]:
-        """The `traffic` table, given each row's index into `names`."""
+    def by_layer(self, layer: np.ndarray, names: list[str], wanted: np.ndarray) -> dict[str, Any]:
+        """The `traffic` table of the `wanted` rows, given each row's index into `names`."""
         totals = np.zeros((len(names), len(self.counts), len(_COLUMNS)), np.int64)
         if self.counts:
-            np.add.at(totals, layer, np.stack(list(self.counts.values())).transpose(2, 0, 1))
+            np.add.at(totals, layer[wanted], np.stack(list(self.counts.values())).transpose(2, 0, 1)[wanted])
         layers, keys = np.nonzero(totals[:, :, :2].any(axis=2))
         memories, data = np.array(list(self.counts), object).reshape(-1, 2)[keys].T
         labels = {"layer": np.array(names, object)[layers], "memory": memories, "data": data}

@@ -1,0 +1,101 @@
+"""Scores Ethos-U verdicts against a second compile with much faster memory. See docs/accuracy.md."""
+
+import tempfile
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+import npuprof
+from benchmarks import ethos_models
+from benchmarks.harness import Row
+from npuprof.collectors.vela.settings import read_config
+
+SPEED_UP = 16
+MUST_FLAG, MUST_NOT_FLAG, FLAGGED_WAIT = 0.3, 0.1, 0.2  # of a layer's cycles
+
+
+@dataclass(frozen=True)
+class Score:
+    pairs: int
+    found: float  # of the recoverable time
+    wrong: float  # of the cycles
+    mean_error: float  # in the summed wait_share
+    worst_error: float
+
+
+def write_fast_config(path: Path) -> Path:
+    """Arm's example systems, with every memory 16 times as fast and a sixteenth of the latency."""
+    ini = read_config(None)
+    for section in ini.values():
+        for key, value in section.items():
+            if key.endswith("_clock_scale"):
+                section[key] = str(float(value) * SPEED_UP)
+            elif key.endswith("_latency"):
+                section[key] = str(int(value) // SPEED_UP)
+    with path.open("w", encoding="utf-8") as file:
+        ini.write(file, space_around_delimiters=False)
+    return path
+
+
+def score_pair(profile: npuprof.Profile, fast: npuprof.Profile) -> dict[str, float]:
+    """`profile` is judged from its own files alone; `fast` is only the truth to hold it against."""
+    layers = profile.layers.set_index("layer").dropna(subset="cycles")
+    cycles = layers["cycles"].astype(float)
+    index_of = profile.ops.groupby("layer", observed=True)["op_index"].first()
+    fast_cycles = fast.ops.groupby("op_index")["cycles"].sum()
+    gain = cycles - index_of[layers.index].map(fast_cycles).fillna(0).to_numpy(float)
+    wait = (layers["wait_share"] / layers["share"]).astype(float)
+    flagged = (layers["bound"] == "memory") | ((layers["bound"] == "movement") & (wait >= FLAGGED_WAIT))
+    recoverable = gain[gain >= MUST_FLAG * cycles]
+    return {
+        "found": recoverable[flagged].sum() / recoverable.sum() if recoverable.sum() else float("nan"),
+        "wrong": cycles[flagged & (gain <= MUST_NOT_FLAG * cycles)].sum() / cycles.sum(),
+        "error": layers["wait_share"].sum() - (1 - fast_cycles.sum() / cycles.sum()),
+    }
+
+
+def summarise(scored: Iterable[dict[str, float]]) -> Score:
+    pairs = pd.DataFrame(scored)
+    errors = pairs["error"].abs()
+    return Score(len(pairs), pairs["found"].mean(), pairs["wrong"].mean(), errors.mean(), errors.max())
+
+
+def score(models: Sequence[Path], systems: Sequence[ethos_models.System], fast_config: Path) -> Score:
+    return summarise(
+        score_pair(
+            npuprof.run(model, target=chip, settings=settings),
+            npuprof.run(model, target=chip, settings=settings | {"config": fast_config}),
+        )
+        for model in models
+        for chip, settings in systems
+    )
+
+
+def measure() -> list[Row]:
+    rows = []
+    with tempfile.TemporaryDirectory() as name:
+        fast_config = write_fast_config(Path(name, "fast.ini"))
+        for group, models in (("tuned on", ethos_models.tuned_on()), ("held out", ethos_models.held_out(Path(name)))):
+            result = score(models, ethos_models.SYSTEMS, fast_config)
+            errors = f"{100 * result.mean_error:.1f} / {100 * result.worst_error:.1f} points"
+            close = result.mean_error <= 0.015 and result.worst_error <= 0.05
+            rows += [
+                Row(f"{what}, {result.pairs} pairs {group}", "a compile with faster memory", *outcome)
+                for what, *outcome in (
+                    ("Recoverable time found", f"{result.found:.1%}", "99% or more", result.found >= 0.99),
+                    (
+                        "Cycles wrongly called memory-bound",
+                        f"{result.wrong:.2%}",
+                        "0.5% or less",
+                        result.wrong <= 0.005,
+                    ),
+                    ("Error in the summed wait_share, mean / worst", errors, "1.5 / 5 points", close),
+                )
+            ]
+    return rows
+
+
+if __name__ == "__main__":
+    print(*measure(), sep="\n")
