@@ -17,12 +17,16 @@ from npuprof.text import shorten
 
 _WORDS = ("kind", "engine_class")  # from a fixed vocabulary, so their case means nothing
 _TOTALS = ("total", "totals", "grand total", "sum")
+_TOTAL_LEFT_OUT = "The last row is a total, and is left out."
 _WANTED = {schema.INT: "whole numbers", schema.FLOAT: "numbers", schema.BOOL: "true or false"}
 
 
 def typed_ops(records: Records, mark: cells.DecimalMark | None) -> tuple[pd.DataFrame, tuple[str, ...]]:
     """The ops, and notes on anything that was changed."""
-    table = _without_repeated_headers(records)
+    table, notes = _without_repeated_headers(records), [*records.notes]
+    if _ends_with_nameless_total(table):
+        table = table.slice(0, len(table) - 1)
+        notes.append(_TOTAL_LEFT_OUT)
     columns = {
         name: column
         for name, column in zip(table.column_names, table.columns, strict=True)
@@ -30,7 +34,6 @@ def typed_ops(records: Records, mark: cells.DecimalMark | None) -> tuple[pd.Data
     }
     written = {name: _parsed(c) for name, c in columns.items() if TYPES.get(name) in _WANTED and _is_text(c.type)}
     mark = mark or cells.decimal_mark(column for column in written.values() if _is_text(column.type))
-    notes = [*records.notes]
     for name, column in columns.items():
         try:
             columns[name] = _typed(name, written.get(name, column), records, mark, notes)
@@ -45,7 +48,7 @@ def typed_ops(records: Records, mark: cells.DecimalMark | None) -> tuple[pd.Data
     table = _without_blank_rows(pa.table(columns))
     if _ends_with_total(table):
         table = table.slice(0, len(table) - 1)
-        notes.append("The last row is the total of the others, and is left out.")
+        notes.append(_TOTAL_LEFT_OUT)
     if not len(table):
         raise InputError(f"{records.origin} has a header and no rows.")
     return from_arrow(table), tuple(notes)
@@ -108,6 +111,7 @@ def _clean_labels(labels: pa.Array, records: Records, *, is_word: bool = False, 
         return labels
     trimmed = pc.utf8_trim_whitespace(labels)
     if not records.keeps_spaces:
+        trimmed = pc.replace_substring(trimmed, "\N{NO-BREAK SPACE}", " ")
         labels = pc.if_else(pc.equal(trimmed, ""), None, trimmed)
     return unescape(labels, is_extra=is_extra)
 
@@ -157,9 +161,17 @@ def _without_blank_rows(table: pa.Table) -> pa.Table:
     return table.filter(is_filled)
 
 
+def _says_total(column: pa.ChunkedArray) -> bool:
+    return str(column[-1].as_py()).strip().lower().rstrip(":") in _TOTALS
+
+
+def _ends_with_nameless_total(table: pa.Table) -> bool:
+    return len(table) > 1 and table["name"][-1].as_py() is None and _says_total(table.column(0))
+
+
 def _ends_with_total(table: pa.Table) -> bool:
     """True for a last row that is named as a total, has no type or layer, and adds up the rows above it."""
-    if len(table) < 3 or str(table["name"][-1].as_py()).lower().rstrip(":") not in _TOTALS:
+    if len(table) < 3 or not _says_total(table["name"]):
         return False
     last = table.slice(len(table) - 1).to_pylist()[0]
     if last.get("layer") or last.get("type"):

@@ -96,7 +96,7 @@ def _read_untidy(file: SourceFile, header: Header, names: dict[str, str]) -> pa.
     ragged = []
 
     def on_ragged_row(row: Any) -> str:
-        if not row.text.strip(f' "{_SEPARATORS}') or row.text.startswith("#"):
+        if not row.text.strip(f' "{_SEPARATORS}') or row.text.startswith(("#", "```")):
             return "skip"
         ragged.append(row)
         return "error"
