@@ -29,7 +29,7 @@ def record(job: Job, recorder: Recorder) -> None:
     folder = job.workspace.path
     _write_job(job)
     (folder / "journal").touch()
-    command = [sys.executable, "-P", Path(__file__).with_name("worker.py")]
+    command = [sys.executable, "-P", str(Path(__file__).with_name("worker.py"))]
     environment = {"QBRUNTIME_LOG_LEVEL": "off", **os.environ}
     with ExitStack() as stack:
         journal, log = (stack.enter_context((folder / n).open(m)) for n, m in (("journal", "rb"), ("log", "w+b")))

@@ -46,7 +46,8 @@ class Inferences:
 
 def inferences(trace: Trace, requests: pd.DataFrame | None = None) -> Inferences:
     """`requests` are the caller's own records: run_id, warmup, status, start_us and end_us."""
-    phases, notes = _phases(trace.spans), []
+    phases = _phases(trace.spans)
+    notes: list[str] = []
     if requests is None:
         requests = _requests_in(trace, phases, notes)
     requests = requests.sort_values("start_us", kind="stable", ignore_index=True)
