@@ -9,3 +9,13 @@ BOUND_COLOURS = {
     "unknown": "#8C8C8C",
     "unattributed": "#C4C4C4",
 }
+# No verdict has these hues: engines are told apart by lightness, and kinds of data by both.
+ENGINE_COLOURS = {"matrix": "#46587A", "vector": "#8799BB", "dma": "#BCC8DE", "cpu": "#6B6458"}
+DATA_COLOURS = {"weights": "#7654B5", "activations": "#56B4E9", "other": "#B5A583"}
+NEUTRAL = "#7C8799"
+
+
+def ink_on(colour: str) -> str:
+    """Black or white, whichever reads better on a colour."""
+    red, green, blue = ((part / 255) ** 2.2 for part in bytes.fromhex(colour[1:]))
+    return "#FFFFFF" if 0.2126 * red + 0.7152 * green + 0.0722 * blue < 0.24 else "#111111"

@@ -1,0 +1,154 @@
+"""The data and the trace that travel inside the page, compressed, and cut down where they would make it too large."""
+
+import base64
+import gzip
+import io
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+import numpy as np
+import pandas as pd
+
+from npuprof.analysis import Analysis
+from npuprof.analysis.groups import blocks
+from npuprof.reports.html.columns import COLUMNS
+from npuprof.reports.html.svg import InlineFigure
+from npuprof.reports.html.templating import VERDICTS
+from npuprof.reports.palette import BOUND_COLOURS
+from npuprof.reports.plots.views import layer_rows, traffic_rows, typical_ops
+from npuprof.text import printable, shorten
+from npuprof.units import plural
+
+MAX_PAGE_BYTES = 4_700_000  # of charts, data and trace; the rest is far less than the 300 kB left
+MAX_DATA_BYTES = 2_500_000
+MAX_LAYERS = 20_000
+MAX_DETAIL_ROWS = 30_000  # of ops, of tensors and of traffic
+MAX_ROWS_PER_LAYER = 40
+TRACE_OPS = 30_000  # whole runs are embedded up to this many ops
+_NAME_LENGTHS = (2_000, 200, 80, 32)  # tried in turn, until the data fits
+_TRACE_BYTES_PER_OP = 12  # at the very least, once compressed
+_LAYER_TEXTS = ("layer", "type", "bound", "evidence", "memory", "engine", "shape", "fused")
+
+
+@dataclass(frozen=True)
+class EmbeddedTrace:
+    data: str  # empty if there is none
+    note: str  # which runs it holds, or why there is none
+
+
+def page_data(analysis: Analysis, figures: list[InlineFigure]) -> tuple[str, list[str]]:
+    """What the page's script works from, and what had to be left out of it."""
+    kept = np.sort(analysis.ranked_layers.index[:MAX_LAYERS])
+    layers, left_out = analysis.layers.iloc[kept], []
+    if len(kept) < len(analysis.layers):
+        left_out.append(f"The table holds the {len(kept):,} costliest of {len(analysis.layers):,} layers.")
+    place = np.full(len(analysis.layers) + 1, -1)  # of each layer among those kept; the last is for -1
+    place[kept] = np.arange(len(kept))
+
+    columns = [column for column in COLUMNS if layers[column.key].notna().any()]
+    if analysis.latency.runs < 2:
+        columns = [column for column in columns if not column.key.startswith("duration_p")]
+    tables = {
+        "layers": layers[[*_LAYER_TEXTS, *(c.key for c in columns)]].assign(
+            row=kept, block=blocks(layers["layer"])["block"]
+        )
+    }
+    counts = {}
+    for name, (rows, size) in _details(analysis).items():
+        rows = rows.assign(layer=place[rows["layer"]])
+        rows = rows[rows["layer"] >= 0].sort_values(size, ascending=False, kind="stable")
+        counts[name] = np.bincount(rows["layer"], minlength=len(kept)).tolist()
+        rank = rows.groupby("layer").cumcount()
+        tables[name] = rows.loc[rank[rank < MAX_ROWS_PER_LAYER].nsmallest(MAX_DETAIL_ROWS).index]
+        if len(tables[name]) < len(rows):
+            left_out.append(f"Layers' details list the largest {len(tables[name]):,} of {len(rows):,} rows of {name}.")
+    tables |= {f"marks:{f.name}": f.marks.assign(layer=place[f.marks["layer"].to_numpy(int)]) for f in figures}
+
+    rest = {
+        "model": printable(analysis.capture.model),
+        "unit": analysis.layout.unit if analysis.layout else "ns",
+        "columns": [c._asdict() | {"source": analysis.provenance.get(f"layers.{c.key}")} for c in columns],
+        "verdicts": {name: {"meaning": text, "colour": BOUND_COLOURS[name]} for name, text in VERDICTS.items()},
+        "findings": [
+            {
+                "title": printable(finding.title),
+                "layers": [row for row in place[layer_rows(analysis, pd.Series(finding.layers))].tolist() if row >= 0],
+            }
+            for finding in analysis.findings
+        ],
+        "counts": counts,
+        "plotAreas": {figure.name: figure.plot_area for figure in figures},
+    }
+    for length in _NAME_LENGTHS:
+        plain = {
+            name: {key: _values(column, length) for key, column in table.items()} for name, table in tables.items()
+        }
+        data = _packed(msgspec.json.encode(rest | {"tables": plain}))
+        if len(data) <= MAX_DATA_BYTES:
+            break
+    if length != _NAME_LENGTHS[0] or (layers["layer"].str.len() > length).any():
+        left_out.append(f"Names are cut to {length:,} characters.")
+    return data, left_out
+
+
+def _details(analysis: Analysis) -> dict[str, tuple[pd.DataFrame, str]]:
+    """The tables of a chosen layer, each with the column that ranks its rows."""
+    ops, tensors, traffic = typical_ops(analysis), analysis.capture.tensors, traffic_rows(analysis)
+    if analysis.layout and analysis.layout.ops_end_to_end:
+        ops = ops.assign(start=np.nan)
+    op_columns = ["name", "type", "engine", "kind", "start", "length", "mem_read_bytes", "mem_write_bytes"]
+    tensor_columns = ["name", "memory", "data", "size_bytes", "address", "first_step", "last_step"]
+    traffic = traffic.iloc[: 0 if analysis.capture.traffic.empty else None]
+    traffic_columns = ["memory", "data", "read_bytes", "write_bytes", "footprint_bytes", "moved_bytes"]
+    return {
+        "ops": (ops[op_columns].assign(layer=ops["layer_row"]), "length"),
+        "tensors": (tensors[tensor_columns].assign(layer=layer_rows(analysis, tensors["layer"])), "size_bytes"),
+        "traffic": (traffic[traffic_columns].assign(layer=traffic["layer_row"]), "moved_bytes"),
+    }
+
+
+def _values(column: pd.Series, name_length: int) -> list[Any]:
+    """With None for unknown."""
+    if column.dtype.kind == "f":
+        return column.to_numpy(float, na_value=np.nan).round(7).tolist()
+    if column.dtype.kind in "iu":
+        return column.to_numpy(object, na_value=None).tolist()
+    codes, texts = pd.factorize(column)
+    length = max(name_length, 200) if column.name in ("evidence", "text") else name_length
+    return np.array([*(shorten(printable(text), length) for text in texts.tolist()), None], object)[codes].tolist()
+
+
+def _packed(content: bytes) -> str:
+    return base64.b64encode(gzip.compress(content, compresslevel=4, mtime=0)).decode()
+
+
+def embedded_trace(analysis: Analysis, used_bytes: int) -> EmbeddedTrace:
+    layout = analysis.layout
+    if layout is None:
+        return EmbeddedTrace("", "A Perfetto trace needs times or cycles.")
+    from npuprof.reports.perfetto import write_trace
+
+    room_bytes, total = MAX_PAGE_BYTES - used_bytes, len(analysis.runs)
+    order = _most_telling_first(analysis)
+    op_counts = np.cumsum(np.bincount(layout.op_run, minlength=total)[order] + 1)
+    count = max(int(np.searchsorted(op_counts, TRACE_OPS, "right")), 1)
+    everything = "`npuprof export -o trace.pftrace` writes"
+    while count and op_counts[count - 1] * _TRACE_BYTES_PER_OP <= room_bytes:
+        file = io.BytesIO()
+        write_trace(analysis, file, order[:count])
+        if len(data := _packed(file.getvalue())) <= room_bytes:
+            which = "the typical one" + ", the slowest" * (count > 1) + " and the earliest" * (count > 2)
+            note = f"The embedded trace holds {count:,} of {plural(total, 'run')}: {which}. {everything} them all."
+            return EmbeddedTrace(data, note if count < total else "")
+        count //= 2
+    return EmbeddedTrace("", f"The Perfetto trace is too large to embed. {everything} it.")
+
+
+def _most_telling_first(analysis: Analysis) -> np.ndarray:
+    layout, good = analysis.layout, analysis.runs["good"].to_numpy(bool)
+    assert layout is not None
+    if not len(good):
+        return np.empty(0, int)
+    slowest = np.where(good, layout.run_end - layout.run_start, -1).argmax()
+    return pd.unique(np.r_[analysis.typical_run_row or 0, slowest, np.arange(len(good))])

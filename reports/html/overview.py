@@ -1,0 +1,90 @@
+"""The first screen, as plain data: the page and the notebook's summary both open with it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from npuprof.analysis import Analysis
+from npuprof.analysis.groups import UNNAMED
+from npuprof.reports import headline
+from npuprof.reports.html.templating import VERDICTS
+from npuprof.reports.palette import BOUND_COLOURS, ENGINE_COLOURS, NEUTRAL
+from npuprof.units import format_bytes, format_capacity, format_count, format_share
+
+SMALLEST_SLICE = 0.0005
+_MOST_ENGINES = 4
+_ENGINE_CLASSES = {
+    "matrix": ("matrix engine", "The MAC array: convolutions and matrix products."),
+    "vector": ("vector cores", "Programmable cores, for what the MAC array cannot do."),
+    "dma": ("DMA", "Transfers, while nothing computes."),
+    "cpu": ("CPU", "The host processor."),
+}
+
+
+@dataclass(frozen=True)
+class Slice:
+    label: str
+    share: float
+    colour: str
+    meaning: str
+
+
+def overview(analysis: Analysis) -> dict[str, Any]:
+    return {
+        "analysis": analysis,
+        "model": analysis.capture.model,
+        "target": headline.target_text(analysis),
+        "latency": analysis.latency,
+        "latency_detail": headline.latency_detail(analysis),
+        "sources": headline.sources_text(analysis),
+        "notes": [note for note in analysis.notes if note not in analysis.latency.incomplete],
+        "by_verdict": [
+            Slice(bound, share, BOUND_COLOURS[bound], VERDICTS[bound]) for bound, share in _shares(analysis.bounds)
+        ],
+        "by_engine": _by_engine(analysis),
+        "facts": _facts(analysis),
+    }
+
+
+def _shares(table: pd.DataFrame) -> list[tuple[str, float]]:
+    table = table[table["share"].fillna(0) >= SMALLEST_SLICE]
+    return list(zip(table.iloc[:, 0], map(float, table["share"]), strict=True))
+
+
+def _by_engine(analysis: Analysis) -> list[Slice]:
+    """By class where the source gives classes, and otherwise by the engines' own names."""
+    shares = _shares(analysis.engine_classes)
+    if any(name != UNNAMED for name, _ in shares):
+        slices = []
+        for name, share in shares:
+            label, meaning = _ENGINE_CLASSES.get(name, ("other", "The source gives these engines no class."))
+            slices.append(Slice(label, share, ENGINE_COLOURS.get(name, NEUTRAL), meaning))
+    else:
+        shares = _shares(analysis.by("engine"))
+        if all(name == UNNAMED for name, _ in shares):
+            return []
+        slices = [Slice(name, share, NEUTRAL, "") for name, share in shares[:_MOST_ENGINES]]
+        if others := shares[_MOST_ENGINES:]:
+            slices.append(Slice(f"{len(others):,} more", sum(share for _, share in others), NEUTRAL, ""))
+    if (rest := 1 - sum(part.share for part in slices)) >= 4 * SMALLEST_SLICE:
+        slices.append(Slice("unattributed", rest, BOUND_COLOURS["unattributed"], VERDICTS["unattributed"]))
+    return slices
+
+
+def _facts(analysis: Analysis) -> list[tuple[str, str, str]]:
+    """A label, a value and a meaning for each total that is known."""
+    layers, usage = analysis.layers, analysis.memory.usage
+    moved = layers["mem_read_bytes"].add(layers["mem_write_bytes"], fill_value=0)
+    totals = (
+        ("Waiting on memory", layers["wait_share"], format_share, "The part of the inference spent waiting for data."),
+        ("Traffic", moved, format_bytes, "Bytes that cross the NPU's boundary in one inference."),
+        ("MACs", layers["macs"], format_count, "Multiply-accumulates in one inference."),
+    )
+    facts = [(label, format(values.sum()), text) for label, values, format, text in totals if values.notna().any()]
+    fast = usage[usage["fast"].fillna(False) & (usage["peak_bytes"].fillna(0) > 0)]
+    for row in fast.head(1).itertuples():
+        facts.append((f"Peak in {row.memory}", format_capacity(row.peak_bytes), "The most that is live at once."))
+    if len(layers):
+        facts.append(("Layers", f"{len(layers):,}", "Ops of the model, as the source names them."))
+    return facts

@@ -1,0 +1,126 @@
+"""The sections below the first screen: their charts, and the small tables that stand beside them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from npuprof.analysis import Analysis
+from npuprof.analysis.latency import latency_column
+from npuprof.analysis.totals import floats
+from npuprof.reports.html.svg import InlineFigure, inline_figure
+from npuprof.reports.plots import breakdown, memory, roofline, runs, timeline, traffic
+from npuprof.reports.plots.drawing import Chart, MissingDataError
+from npuprof.reports.plots.views import format_time, layer_rows
+from npuprof.units import format_bytes_per_s, format_count, format_hz, plural
+
+MAX_MEMORY_MAPS = 3
+MAX_MEMORIES = 16
+SIDE_ROWS = 8
+
+
+@dataclass
+class Sections:
+    figures: list[InlineFigure] = field(default_factory=list)
+    missing: list[str] = field(default_factory=list)  # for each chart left out, what would supply it
+    memories: list[Any] = field(default_factory=list)
+    hidden_memories: int = 0
+    maps: list[dict[str, Any]] = field(default_factory=list)
+    unmapped: list[str] = field(default_factory=list)
+    heaviest: list[Any] = field(default_factory=list)
+    run_facts: list[tuple[str, str]] = field(default_factory=list)
+
+    def figure(self, name: str) -> InlineFigure | None:
+        return next((figure for figure in self.figures if figure.name == name), None)
+
+
+def drawn_sections(analysis: Analysis) -> Sections:
+    sections = Sections()
+
+    def add(name: str, draw: Callable[..., Chart], **options: Any) -> InlineFigure | None:
+        try:
+            sections.figures.append(inline_figure(name, draw, analysis, **options))
+        except MissingDataError as error:
+            sections.missing.append(str(error))
+        return sections.figure(name)
+
+    if add("by-layer", breakdown.draw) and analysis.layers["type"].nunique() > 1:
+        add("by-type", breakdown.draw, by="type")
+    add("timeline", timeline.draw)
+    add("roofline", roofline.draw)
+    mapped = memory.mapped_memories(analysis)
+    for index, name in enumerate(mapped[:MAX_MEMORY_MAPS] or [""]):
+        if figure := add(f"memory-{index}", memory.draw, memory=name):
+            sections.maps.append({"figure": figure, **_at_peak(analysis, name)})
+    sections.unmapped = mapped[MAX_MEMORY_MAPS:]
+    usage = analysis.memory.usage
+    usage = usage[usage[["used_bytes", "peak_bytes", "read_bytes", "write_bytes"]].fillna(0).any(axis=1)]
+    sections.memories = list(usage.head(MAX_MEMORIES).itertuples())
+    sections.hidden_memories = len(usage) - len(sections.memories)
+    if add("traffic", traffic.draw):
+        layers = analysis.layers
+        moved = layers.assign(moved=layers["mem_read_bytes"].add(layers["mem_write_bytes"], fill_value=0).fillna(0))
+        sections.heaviest = list(moved[moved["moved"] > 0].nlargest(SIDE_ROWS - 2, "moved").itertuples())
+    if add("runs", runs.draw):
+        sections.run_facts = _run_facts(analysis)
+    return sections
+
+
+def _at_peak(analysis: Analysis, name: str) -> dict[str, Any]:
+    live = analysis.memory.at_peak
+    live = live[(live["memory"].fillna("memory") == name) & live["size_bytes"].notna()]
+    largest = live.head(SIDE_ROWS)
+    return {
+        "usage": analysis.memory.usage.set_index("memory").loc[name],
+        "tensors": list(largest.assign(layer_row=layer_rows(analysis, largest["layer"])).itertuples()),
+        "others": len(live) - len(largest),
+    }
+
+
+def _run_facts(analysis: Analysis) -> list[tuple[str, str]]:
+    table = analysis.runs
+    column, good = latency_column(table), table["good"].to_numpy(bool)
+    values = floats(table[column])[good]
+    levels = {"Fastest": 0, "Median": 0.5, "95th percentile": 0.95, "Slowest": 1}
+    times = np.nanquantile(values, list(levels.values()))
+    unit = "ns" if column == "duration_ns" else "cycles"
+    counts = {
+        "Counted": good.sum(),
+        "Outliers among them": table["outlier"].sum(),
+        "Warm-up": (table["warmup"] & ~good).sum(),
+        "Failed": (table["status"] != "ok").sum(),
+    }
+    facts = [(label, format_time(time, unit)) for label, time in zip(levels, times, strict=True)]
+    return facts + [(label, plural(count, "run")) for label, count in counts.items() if count]
+
+
+def about(analysis: Analysis) -> dict[str, Any]:
+    """What it takes to repeat the capture, and the figures that it was judged by."""
+    capture, target = analysis.capture, analysis.capture.target
+
+    def known(*rows: tuple[str, Any, Callable[[Any], str]]) -> list[tuple[str, str]]:
+        return [(label, format(value)) for label, value, format in rows if value is not None and value != ""]
+
+    return {
+        "capture_facts": known(
+            ("Read as", capture.source, str),
+            ("Captured", capture.created, str),
+            ("Model SHA-256", capture.model_sha256, str),
+            *((tool, version, str) for tool, version in capture.tools.items()),
+            *(
+                (key, value or None if pd.api.types.is_list_like(value) else value, str)
+                for key, value in capture.settings.items()
+            ),
+        ),
+        "target_facts": known(
+            ("Name", target.name or target.base, str),
+            ("Description", target.description, str),
+            ("Clock", target.clock_hz, format_hz),
+            ("Cores", target.cores, str),
+            ("MACs a cycle", target.macs_per_cycle, "{:,.0f}".format),
+            ("Peak rate", target.peak_macs_per_s, lambda rate: f"{format_count(rate)} MAC/s"),
+            ("Bandwidth", target.bandwidth_bytes_per_s, format_bytes_per_s),
+        ),
+    }

@@ -1,0 +1,216 @@
+"""What every chart shares. Lengths are in points, and users' text is never read as markup."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib import font_manager, rcParams
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.patches import PathPatch
+from matplotlib.path import Path
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+from rich.cells import cell_len
+
+from npuprof.errors import InputError
+from npuprof.reports.console import fitted
+from npuprof.reports.palette import BOUND_COLOURS, ink_on
+
+FULL, TWO_THIRDS, HALF = 840, 560, 400  # widths
+FONT_SIZE, SMALL_FONT_SIZE, CHARACTER_WIDTH = 9, 8, 5.3
+FAINT = 0.68  # the opacity of secondary text
+HATCH = "////"  # always means waiting on memory
+_GAP, _THINNEST = 0.75, 0.4
+_MOST_LABELS = 40
+_CJK_FONTS = ("Noto Sans CJK", "Source Han Sans", "PingFang", "Hiragino Sans", "Microsoft YaHei", "WenQuanYi")
+
+
+class MissingDataError(InputError):
+    """The profile cannot fill a chart. The message says what would."""
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The size that a chart would like: its whole width, the height of its axes, and its margins."""
+
+    width: float
+    height: float
+    left: float = 56
+    right: float = 14
+    bottom: float = 34
+    top: float = 6
+
+    def place(self, figure: Figure) -> Axes:
+        height = self.bottom + self.height + self.top
+        figure.set_size_inches(self.width / 72, height / 72)
+        inner = self.width - self.left - self.right
+        return figure.add_axes((self.left / self.width, self.bottom / height, inner / self.width, self.height / height))
+
+
+MakeAxes = Callable[[Frame], Axes]
+
+
+@dataclass(frozen=True)
+class Key:
+    """One entry of a legend. `shape` is "box", "hatch", "line", "dashes", "ring", or a matplotlib marker."""
+
+    label: str
+    colour: str | None = None  # None for the colour of text
+    shape: str = "box"
+
+
+@dataclass
+class Chart:
+    """What was drawn. Each of `marks` has a row per thing to point at: see `boxes` and `points`."""
+
+    ax: Axes
+    title: str
+    source: str | None  # the provenance of its numbers
+    keys: list[Key] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # what was left out, or is not as it seems
+    marks: list[pd.DataFrame] = field(default_factory=list)
+
+
+def boxes(x0: Any, x1: Any, y0: Any, y1: Any, colour: Any, layer: Any = -1, text: Any = "") -> pd.DataFrame:
+    """Rectangles in data coordinates. `layer` is a row of `Analysis.layers`, or -1."""
+    corners = (np.asarray(side, float) for side in np.broadcast_arrays(x0, x1, y0, y1))
+    sides = dict(zip(("x0", "x1", "y0", "y1"), corners, strict=True))
+    return pd.DataFrame(sides | {"colour": colour, "layer": layer, "text": text, "radius": 0.0})
+
+
+def points(x: Any, y: Any, radius: Any, layer: Any = -1, text: Any = "") -> pd.DataFrame:
+    return boxes(x, x, y, y, None, layer, text).assign(radius=radius)
+
+
+def ink() -> Any:
+    return rcParams["text.color"]
+
+
+def paper() -> Any:
+    return rcParams["axes.facecolor"]
+
+
+def bound_colours(layers: pd.DataFrame) -> np.ndarray:
+    """By layer, and then one for the row -1."""
+    return np.array([*map(BOUND_COLOURS.get, layers["bound"].tolist()), BOUND_COLOURS["unknown"]], object)
+
+
+def keys_for(colours: Mapping[str, str], used: Iterable[str]) -> list[Key]:
+    present = set(used)
+    return [Key(name, colour) for name, colour in colours.items() if colour in present]
+
+
+def short(text: object, cells: int) -> str:
+    return fitted(text, cells).plain
+
+
+def text_width(*texts: str) -> float:
+    return CHARACTER_WIDTH * max(map(cell_len, texts), default=0)
+
+
+@cache
+def _fallback_fonts() -> list[str]:
+    return sorted({font.name for font in font_manager.fontManager.ttflist if font.name.startswith(_CJK_FONTS)})[:3]
+
+
+def plain(*texts: str, size: float = FONT_SIZE) -> dict[str, Any]:
+    """Text properties under which `$x^2$` stays as it is, and Chinese finds a font if one is installed."""
+    style: dict[str, Any] = {"fontsize": size, "parse_math": False, "usetex": False}
+    if any(cell_len(text) > len(text) for text in texts):
+        style["fontfamily"] = [*rcParams["font.family"], *_fallback_fonts()]
+    return style
+
+
+def write(ax: Axes, text: str, x: float, y: float, dx: float = 0, dy: float = 0, **style: Any) -> None:
+    """Text at a point, moved by some points."""
+    style = {"va": "center", "color": ink()} | plain(text, size=style.pop("size", SMALL_FONT_SIZE)) | style
+    ax.annotate(text, (x, y), (dx, dy), textcoords="offset points", annotation_clip=False, **style)
+
+
+def tidy(ax: Axes, xlabel: str, ylabel: str = "", grid: Any = "x") -> None:
+    ax.spines[["top", "right", "left"]].set_visible(False)
+    ax.spines["bottom"].set(color=ink(), alpha=0.3)
+    ax.tick_params(length=0, pad=5, labelsize=FONT_SIZE)
+    ax.set_axisbelow(True)
+    ax.grid(axis=grid, color=ink(), alpha=0.09, linewidth=0.75)
+    ax.set_xlabel(xlabel, alpha=FAINT, **plain(xlabel))
+    ax.set_ylabel(ylabel, alpha=FAINT, **plain(ylabel))
+
+
+def name_rows(ax: Axes, names: Sequence[str], middles: Iterable[float]) -> None:
+    """As text, which is several times cheaper than ticks."""
+    ax.set_yticks([])
+    for name, y in zip(names, middles, strict=True):
+        write(ax, name, 0, y, -6, xycoords=("axes fraction", "data"), ha="right", size=FONT_SIZE)
+
+
+def number_ticks(axis: Axis, format: Callable[[float], str], most: int = 6) -> None:
+    axis.set_major_locator(MaxNLocator(most, steps=[1, 2, 5, 10], integer=True))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: format(value) if value else "0"))
+
+
+def time_ticks(axis: Axis, unit: str, largest: float, most: int = 6) -> None:
+    """One unit along the whole axis, with as many digits as tell the ticks apart."""
+    names = (" ns", " µs", " ms", " s") if unit == "ns" else ("", "k", "M", "G")
+    power = int(np.clip(np.log10(max(largest, 1)) // 3, 0, 3))
+    number_ticks(axis, lambda value: f"{value / 1000**power:,.7g}{names[power]}", most)
+
+
+def axes_size(ax: Axes) -> np.ndarray:
+    return np.asarray(ax.bbox.size) * 72 / ax.figure.dpi
+
+
+def data_per_point(ax: Axes) -> np.ndarray:
+    """Along x and y, for linear axes whose limits are set."""
+    return np.abs(ax.viewLim.size) / axes_size(ax)
+
+
+def fill(ax: Axes, shapes: pd.DataFrame, *, gap_y: bool = False, **style: Any) -> None:
+    """One path per colour, so that thousands of boxes draw as fast as one. None is too thin to see."""
+    x0, x1, y0, y1 = (shapes[side].to_numpy() for side in ("x0", "x1", "y0", "y1"))
+    step_x, step_y = data_per_point(ax)
+    x1, y1 = _far_side(x0, x1, step_x, _GAP), _far_side(y0, y1, step_y, _GAP * gap_y)
+    corners = np.stack([x0, y0, x1, y0, x1, y1, x0, y1, x0, y0], axis=1)
+    codes, colours = pd.factorize(shapes["colour"])
+    outline = [Path.MOVETO, Path.LINETO, Path.LINETO, Path.LINETO, Path.CLOSEPOLY]
+    for code, colour in enumerate(colours):
+        own = corners[codes == code]
+        path = Path(own.reshape(-1, 2), np.tile(outline, len(own)))
+        # `add_patch` would walk every vertex to update limits that are already set.
+        ax.add_artist(PathPatch(path, facecolor=colour, edgecolor=paper(), linewidth=0, snap=False, **style))
+
+
+def _far_side(near: np.ndarray, far: np.ndarray, step: float, gap: float) -> np.ndarray:
+    return np.where(far - near > 4 * step, far - gap * step, np.maximum(far, near + _THINNEST * step))
+
+
+def label_boxes(ax: Axes, shapes: pd.DataFrame, names: Any) -> None:
+    """Names inside the boxes that have room for them."""
+    step_x, step_y = data_per_point(ax)
+    x0, x1, y0, y1 = (shapes[side].to_numpy() for side in ("x0", "x1", "y0", "y1"))
+    cells = ((x1 - x0) / step_x - 6) // (CHARACTER_WIDTH * SMALL_FONT_SIZE / FONT_SIZE)
+    roomy = np.flatnonzero((cells >= 4) & ((y1 - y0) / step_y >= SMALL_FONT_SIZE + 3))
+    placed: list[int] = []
+    for box in roomy[np.argsort(-cells[roomy], kind="stable")][:_MOST_LABELS]:
+        name = short(names[box], min(int(cells[box]), 60))
+        covers = (x0[placed] < x1[box]) & (x1[placed] > x0[box]) & (y0[placed] < y1[box]) & (y1[placed] > y0[box])
+        if not covers.any() and (cells[box] >= 11 or name == names[box]):
+            placed.append(box)
+            write(ax, name, x0[box], (y0[box] + y1[box]) / 2, 3, color=ink_on(shapes["colour"].iloc[box]))
+
+
+def stack(row: np.ndarray, length: np.ndarray) -> np.ndarray:
+    """Where each piece starts, when those of a row are laid end to end in the order given."""
+    return pd.Series(length).groupby(row).cumsum().to_numpy() - length
+
+
+def merged(shapes: pd.DataFrame, ax: Axes) -> pd.DataFrame:
+    """Of the boxes that fall on the same half point, only the widest: the rest could not be seen."""
+    step_x, step_y = data_per_point(ax) / 2
+    widest_first = shapes.iloc[np.argsort((shapes["x0"] - shapes["x1"]).to_numpy(), kind="stable")]
+    cells = widest_first[["x0", "x1", "y0", "y1"]] // [step_x, step_x, step_y, step_y]
+    return widest_first[~cells.duplicated()]
