@@ -60,7 +60,7 @@ def read_listing(text: str, file_name: str) -> Listing | None:
     edges = []
     for start, end in zip(starts, [*(start.start() for start in starts[1:]), len(text)], strict=True):
         block = text[start.end() : end]
-        node = _block_node(start[3].partition(" ref_mode:")[0].strip(), block, file_name)
+        node = _block_node(start[3].partition("ref_mode:")[0].strip(), block, file_name)
         by_id[start[1] or start[2]] = node
         edges.append((node, _EDGE.findall(block.partition("input:")[2].partition("output:")[0])))
     for node, ids in edges:
