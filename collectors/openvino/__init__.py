@@ -1,0 +1,66 @@
+"""Any model that OpenVINO reads: on an Intel NPU, on the CPU, or as the NPU compiler's estimate.
+
+OpenVINO only ever loads in a child process, which `session` starts and `worker` is. A crash or a hang there costs no
+finished run, and writing the profile never holds the interpreter that is timing it.
+"""
+
+import re
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from npuprof.collectors.base import Collector, Health, Job, install_hint, require
+from npuprof.collectors.openvino.settings import Settings
+from npuprof.workspace import Workspace
+
+if TYPE_CHECKING:
+    from npuprof.recording import Recorder
+
+# Protocol buffers have no signature. ONNX opens with its version and then another of its fields.
+_ONNX = re.compile(rb"\x08[\x01-\x20][\x12\x1a\x22\x28\x32\x3a\x42]")
+_IR = re.compile(rb"<net\b.{0,1000}?<layers\b", re.DOTALL)
+_OPENING_BY_SUFFIX = {".pb": (b"\x0a", b"\x12"), ".meta": (b"\x0a",), ".pdmodel": (b"\x0a",), ".pbtxt": (b"node",)}
+
+
+def _is_ir_weights(model: Path) -> bool:
+    return model.suffix.lower() == ".bin" and model.with_suffix(".xml").is_file()
+
+
+def _recognises(model: Path, head: bytes) -> bool:
+    return (
+        _is_ir_weights(model)
+        or head[4:8] == b"TFL3"
+        or bool(_ONNX.match(head) or _IR.search(head[:4096]))
+        or head.startswith(_OPENING_BY_SUFFIX.get(model.suffix.lower(), ()))
+        or model.name == "saved_model.pb"
+    )
+
+
+def _collect(job: Job, recorder: "Recorder") -> None:
+    from npuprof.collectors.openvino.collecting import collect
+
+    require("openvino", "OpenVINO", "openvino")
+    source = job.model.with_suffix(".xml") if _is_ir_weights(job.model) else job.model
+    collect(job, source.parent if source.name == "saved_model.pb" else source, recorder)
+
+
+def _check() -> Health:
+    from npuprof.collectors.openvino.session import started_worker
+
+    if find_spec("openvino") is None:
+        return Health(False, install_hint("openvino"))
+    with Workspace() as workspace, started_worker(workspace, None, timeout_s=120) as worker:
+        return Health(True, next(worker.messages()))
+
+
+COLLECTORS = (
+    Collector(
+        name="openvino",
+        description="OpenVINO IR, ONNX, TensorFlow, LiteRT or Paddle, on an Intel NPU or the CPU",
+        settings=Settings,
+        recognises=_recognises,
+        collect=_collect,
+        check=_check,
+        last_resort=True,
+    ),
+)

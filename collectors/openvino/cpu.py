@@ -1,0 +1,131 @@
+"""Profiling on the CPU, in the worker."""
+
+import time
+from array import array
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from npuprof.collectors.openvino import inputs, runtime
+from npuprof.collectors.openvino.inputs import Feed
+from npuprof.collectors.openvino.loop import Loop
+from npuprof.collectors.openvino.messages import CpuReady, Note, Request
+from npuprof.collectors.openvino.peaks import cached_peaks
+from npuprof.collectors.openvino.runtime import explained, ov
+from npuprof.collectors.openvino.source_ops import source_ops
+from npuprof.errors import CollectError
+from npuprof.units import format_ns, plural
+
+if TYPE_CHECKING:
+    from npuprof.collectors.openvino.worker import Channel
+
+SETTLING_RUNS = 3  # after a reload, besides one for each further set of input shapes
+_MICROSECOND = timedelta(microseconds=1)
+
+
+def profile(core: ov.Core, request: Request, channel: "Channel") -> None:
+    model = runtime.read_model(core, request.model)
+    feeds = inputs.prepare(model, request, channel.send)
+    distinct = {inputs.shapes_of(feed): feed for feed in reversed(feeds)}
+    shapes = list(dict.fromkeys(map(inputs.shapes_of, feeds)))
+    loader = _Loader(core, model, request, channel)
+    loop = loader.first_loop()
+
+    graphs, raw = [], {}
+    for shape in shapes:
+        loop.run([(None, distinct[shape])])
+        raw = raw if graphs else loop.check_outputs(request)
+        graphs.append((_executed_graph(loop.compiled), source_ops(model, shape)))
+    streams = int(loop.compiled.get_property("NUM_STREAMS"))
+    threads = max(int(loop.compiled.get_property("INFERENCE_NUM_THREADS")) // max(streams, 1), 1)
+    if streams < request.jobs:
+        channel.send(Note(f"Only {streams} of the {request.jobs} jobs run at once, so latency includes queueing."))
+
+    channel.wait_until_quiet()
+    peaks = cached_peaks(core, threads, request, channel.send)
+    graph_of_input = [shapes.index(inputs.shapes_of(feed)) for feed in feeds]
+    device = runtime.device_name(core, "CPU")
+    channel.send(CpuReady(runtime.VERSION, device, threads, peaks, graphs, graph_of_input, loader.names, raw))
+    channel.wait_until_quiet()
+    _run_all(loop, loader, feeds, [*distinct.values(), *feeds[:1] * (SETTLING_RUNS - 1)])
+
+
+def _run_all(loop: Loop, loader: "_Loader", feeds: list[Feed], settling: list[Feed]) -> None:
+    request = loader.request
+    total = request.warmup + request.runs
+    # With several jobs no run's own times can be had, and reloading would gain nothing.
+    per_load = request.settings.runs_per_load if request.jobs == 1 else total
+    if request.warmup == 0:  # the first run is meant to be cold
+        loop = loader.reload(loop)
+    reloads, reloading_ns = 0, 0
+    for first in range(0, total, per_load):
+        if first:
+            start_ns = time.perf_counter_ns()
+            loop = loader.reload(loop)
+            loop.run((None, feed) for feed in settling)
+            reloads, reloading_ns = reloads + 1, reloading_ns + time.perf_counter_ns() - start_ns
+        loop.run((run_id, feeds[run_id % len(feeds)]) for run_id in range(first, min(first + per_load, total)))
+    if reloads:
+        how_often = f"{plural(reloads, 'time')} between runs, to keep op times exact"
+        loader.channel.send(Note(f"The model was reloaded {how_often}. That took {format_ns(reloading_ns)} in all."))
+
+
+class _Loader:
+    """Loads the model afresh, which is the only way to reset its counters."""
+
+    def __init__(self, core: ov.Core, model: ov.Model, request: Request, channel: "Channel") -> None:
+        self.request, self.channel = request, channel
+        self.names: list[str] = []
+        self._core, self._model = core, model
+        self._exported: Any = None
+        self._imports = True
+        chosen = {"INFERENCE_NUM_THREADS": request.settings.threads}
+        self._config = runtime.properties(request.settings, chosen, {"PERF_COUNT": "YES", "NUM_STREAMS": request.jobs})
+
+    def first_loop(self) -> Loop:
+        loop = self._compiled_loop()
+        self.names = loop.counter_names()
+        return loop
+
+    def reload(self, old: Loop) -> Loop:
+        """Importing is several times quicker than compiling, but not every model comes back as the same graph."""
+        if self._imports:
+            try:
+                self._exported = self._exported or old.compiled.export_model()
+                self._exported.seek(0)
+                loop = self._loop(self._core.import_model(self._exported, "CPU", self._config))
+                if loop.counter_names() == self.names:
+                    old.close()
+                    return loop
+                loop.close()
+            except RuntimeError:
+                pass
+            self._imports, self._exported = False, None
+        old.close()
+        loop = self._compiled_loop()
+        # Only the numbers in generated names may differ.
+        if _without_digits(loop.counter_names()) != _without_digits(self.names):
+            raise CollectError("The model compiled to another graph on reloading. Raise --set runs_per_load.")
+        return loop
+
+    def _compiled_loop(self) -> Loop:
+        with explained(f"OpenVINO cannot compile {self.request.model.name} for the CPU"):
+            return self._loop(self._core.compile_model(self._model, "CPU", self._config))
+
+    def _loop(self, compiled: ov.CompiledModel) -> Loop:
+        return Loop(compiled, self.request.jobs, _read_means, self.channel.send)
+
+
+def _without_digits(names: list[str]) -> str:
+    return "\n".join(names).translate(dict.fromkeys(b"0123456789"))
+
+
+def _read_means(request: ov.InferRequest) -> bytes:
+    return array("q", [counter.real_time // _MICROSECOND for counter in request.profiling_info]).tobytes()
+
+
+def _executed_graph(compiled: ov.CompiledModel) -> bytes:
+    """With the shapes of the latest run."""
+    with explained("OpenVINO cannot give the executed graph"):
+        ov.serialize(compiled.get_runtime_model(), "executed.xml")
+    return Path("executed.xml").read_bytes()

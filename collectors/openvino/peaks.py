@@ -1,0 +1,97 @@
+"""The CPU's peak rates, measured once with OpenVINO's own kernels.
+
+Each figure is near the best of many short runs. Some of those escape whatever else the machine is doing.
+"""
+
+import hashlib
+import json
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+
+from npuprof.collectors.openvino import runtime
+from npuprof.collectors.openvino.caches import cache_sizes
+from npuprof.collectors.openvino.messages import Note, Peaks, Request
+from npuprof.collectors.openvino.runtime import explained, op, ov
+from npuprof.errors import StorageError
+from npuprof.files import new_file
+
+_METHOD_VERSION = 1
+_SAMPLING_S, _LEAST_SAMPLES = 0.15, 60
+_MIB = 2**20
+_FEATURES = {"f32": "FP32", "bf16": "BF16", "f16": "FP16", "int8": "INT8"}
+
+
+def cached_peaks(core: ov.Core, threads: int, request: Request, tell: Callable[[Note], None]) -> Peaks:
+    capacities = cache_sizes(threads)
+    features = core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+    machine = [_METHOD_VERSION, runtime.VERSION, runtime.device_name(core, "CPU"), features, capacities, threads]
+    path = request.cache / f"cpu-peaks-{hashlib.sha256(repr(machine).encode()).hexdigest()[:16]}.json"
+    if not request.settings.remeasure_peaks:
+        with suppress(OSError, ValueError, TypeError):
+            return Peaks(**json.loads(path.read_bytes()))
+    tell(Note("Measuring this CPU's peak rates, once.", kept=False))
+    with explained("OpenVINO cannot measure the CPU's peaks"):
+        precisions = [name for name, feature in _FEATURES.items() if feature in features]
+        macs_per_s = {name: _macs_per_s(core, threads, name) for name in precisions}
+        # Half a cache stays in it. The last pool is far more than any cache holds.
+        pools = {name: size // 2 for name, size in capacities.items()}
+        pools["DRAM"] = min(max(8 * max(capacities.values(), default=0), 256 * _MIB), 1024 * _MIB)
+        peaks = Peaks(macs_per_s, {name: _bandwidth(core, threads, size) for name, size in pools.items()}, capacities)
+    with suppress(StorageError), new_file(path, force=True) as partial:  # with nowhere to keep them, they still serve
+        partial.write_text(json.dumps(asdict(peaks), indent=2))
+    return peaks
+
+
+def _macs_per_s(core: ov.Core, threads: int, precision: str) -> float:
+    """A convolution whose data stays in the cores' own caches."""
+    channels, rows, columns = 128, 16 * threads, 16
+    x = data = op.parameter([1, channels, rows, columns], np.float32)
+    weights = op.constant(np.random.default_rng(0).random((channels, channels, 3, 3), np.float32) / 1024)
+    if precision == "int8":
+        x, weights = _quantised(x, 0, 256), _quantised(weights, -1, 255)
+    x = op.convolution(x, weights, [1, 1], [1, 1], [1, 1], [1, 1], name="kernel")
+    request = _request(core, ov.Model([x], [data]), threads, "f32" if precision == "int8" else precision)
+    request.get_input_tensor().data[...] = 0.5
+    return channels * channels * 9 * rows * columns / _best_s(request, lambda: None)
+
+
+def _quantised(x: ov.Node, lowest: int, levels: int) -> ov.Node:
+    limits = np.float32(lowest), np.float32(1)
+    return op.fake_quantize(x, *limits, *limits, levels)
+
+
+def _bandwidth(core: ov.Core, threads: int, pool_bytes: int) -> float:
+    """Adds, each on the next part of a pool, so that a part is used again only after all the others."""
+    elements = min(pool_bytes // 3, _MIB * threads) // 4
+    pool = np.ones((pool_bytes // (12 * elements), 3, elements), np.float32)
+    parts = cycle([[ov.Tensor(row, shared_memory=True) for row in part] for part in pool])
+    a, b = (op.parameter([elements], np.float32) for _ in range(2))
+    request = _request(core, ov.Model([op.add(a, b)], [a, b]), threads, "f32")
+
+    def advance() -> None:
+        first, second, result = next(parts)
+        request.set_input_tensors({0: first, 1: second})
+        request.set_output_tensor(result)
+
+    return 12 * elements / _best_s(request, advance)
+
+
+def _request(core: ov.Core, model: ov.Model, threads: int, precision: str) -> ov.InferRequest:
+    config: dict[str, Any] = {"NUM_STREAMS": "1", "INFERENCE_NUM_THREADS": str(threads), "PERF_COUNT": "YES"}
+    return core.compile_model(model, "CPU", config | {"INFERENCE_PRECISION_HINT": precision}).create_infer_request()
+
+
+def _best_s(request: ov.InferRequest, advance: Callable[[], None]) -> float:
+    samples_ms: list[float] = []
+    deadline_s = time.monotonic() + _SAMPLING_S
+    while len(samples_ms) < _LEAST_SAMPLES or time.monotonic() < deadline_s:
+        advance()
+        request.infer(share_outputs=True)
+        samples_ms.append(request.latency)
+    return sorted(samples_ms)[2] / 1e3

@@ -1,0 +1,85 @@
+"""The arithmetic that an op does, from its shapes."""
+
+import math
+from collections.abc import Sequence
+
+from npuprof.parsers.openvino_cpu.graph import Node, Shape, SourceOp
+
+# Names in the user's model and in the executed graph.
+_CONVOLUTIONS = frozenset(["Convolution", "GroupConvolution", "BinaryConvolution"])
+_TRANSPOSED = frozenset(["Deconvolution", "ConvolutionBackpropData", "GroupConvolutionBackpropData"])
+_RECURRENT = frozenset(["RNNCell", "RNNSeq"])
+_ATTENTION = "ScaledDotProductAttention"
+MULTIPLYING_TYPES = _CONVOLUTIONS | _TRANSPOSED | {"MatMul", "FullyConnected", _ATTENTION}
+# These multiply too, by an amount that their shapes do not show.
+_OPAQUE = frozenset(["TensorIterator", "Loop", "If", "Einsum", "DeformableConvolution", "Reference", "PagedAttention"])
+
+# Roughly the vector instructions for each element. They only have to tell a cheap pass from a dear one.
+_COSTS = {
+    1: "Add Subtract Multiply Maximum Minimum Relu Abs Negative Convert Floor Ceiling Round Sign Equal NotEqual Less "
+    "LessEqual Greater GreaterEqual LogicalAnd LogicalOr LogicalNot Select ReduceSum ReduceMean ReduceMax ReduceMin "
+    "ReduceProd MaxPool AvgPool AdaptiveAvgPool AdaptiveMaxPool CumSum",
+    2: "Clamp PRelu SquaredDifference BatchNormInference ReduceL1 ReduceL2",
+    5: "FakeQuantize HSwish HSigmoid Divide Sqrt Power NormalizeL2 Interpolate",
+    8: "MVN GroupNormalization RMS LRN",
+    20: "Exp Log Sigmoid Tanh Swish Elu Selu SoftPlus Sin Cos",
+    25: "Softmax LogSoftmax Erf Gelu Mish",
+}
+_COST_BY_TYPE = {kind: cost for cost, kinds in _COSTS.items() for kind in kinds.split()}
+
+
+def cost_per_element(kind: str) -> int:
+    return _COST_BY_TYPE.get(kind, 0)
+
+
+def count_macs(node: Node, fused: Sequence[SourceOp]) -> int | None:
+    """From the executed shapes where one product is all that the node holds, and else from the user's ops."""
+    inputs, outputs = ([tensor.shape for tensor in tensors] for tensors in (node.inputs, node.outputs))
+    products = [op for op in fused if op.type in MULTIPLYING_TYPES]
+    if node.type in _RECURRENT:
+        # Every step of every sequence meets the input's weights and the state's.
+        weights = [
+            tensor.elements for tensor in node.inputs if tensor.producer.constant and _is_matrix(node, tensor.shape)
+        ]
+        return math.prod(inputs[0][:-1]) * sum(filter(None, weights[:2])) if inputs[0] and weights else None
+    if node.type in MULTIPLYING_TYPES and len(products) <= 1 and not (products and node.type == _ATTENTION):
+        return _macs(node.type, inputs, outputs)
+    if node.type in _OPAQUE or (not fused and node.type == "Subgraph" and "brg" in node.kernel):
+        return None
+    counts = [_macs(op.type, op.inputs, op.outputs) for op in products]
+    return None if None in counts else sum(filter(None, counts))
+
+
+def count_vector_ops(node: Node, fused: Sequence[SourceOp]) -> int | None:
+    """Arithmetic other than MACs. None if there is nothing to go by."""
+    total = 0
+    for op in fused:
+        if cost := cost_per_element(op.type):
+            shape = op.inputs[0] if op.type.startswith(("Reduce", "Adaptive")) else op.outputs[0]
+            if shape is None:
+                return None
+            total += cost * math.prod(shape) * math.prod(op.kernel or ())
+    return total or None
+
+
+def _is_matrix(node: Node, shape: Shape | None) -> bool:
+    return shape is not None and len(shape) >= (3 if node.type == "RNNSeq" else 2)
+
+
+def _macs(kind: str, inputs: Sequence[Shape | None], outputs: Sequence[Shape | None]) -> int | None:
+    first, second, result = inputs[0], inputs[1], outputs[0]
+    if first is None or second is None or result is None:
+        return None
+    if 0 in first or 0 in result:
+        return 0
+    if kind in _CONVOLUTIONS:
+        return math.prod(result) * math.prod(second) // result[1]
+    if kind in _TRANSPOSED:
+        return math.prod(first) * math.prod(second) // first[1]
+    if kind == "FullyConnected":
+        return math.prod(result) * first[-1]
+    if kind == _ATTENTION:
+        return math.prod(first[:-1]) * second[-2] * (first[-1] + result[-1])
+    if len(first) == 1 or len(second) == 1:
+        return math.prod(result) * min(first, second, key=len)[0]
+    return math.prod(result) * (first[-2] * first[-1] // result[-2])  # whichever side is transposed

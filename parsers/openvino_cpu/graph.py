@@ -1,0 +1,112 @@
+"""The executed graph, as `get_runtime_model()` and benchmark_app's `-exec_graph_path` write it."""
+
+import math
+import re
+from dataclasses import dataclass, field
+from xml.etree import ElementTree
+
+from npuprof.errors import InputError
+
+Shape = tuple[int, ...]
+MAX_ELEMENTS = 2**48  # of one tensor
+_IR_NAMES = {"fp16": "f16", "fp32": "f32", "fp64": "f64", "bin": "u1", "bool": "u8"}
+_BITS = re.compile(r"(?:bf|nf|[fiu])(\d{1,2})")
+
+
+@dataclass(frozen=True)
+class SourceOp:
+    """An op of the user's model. A shape is None where it is not known."""
+
+    name: str
+    type: str
+    producers: list[str]
+    inputs: list[Shape | None]
+    outputs: list[Shape | None]
+    kernel: Shape | None = None  # of a pooling op
+
+
+@dataclass(eq=False)
+class Tensor:
+    precision: str
+    shape: Shape | None
+    producer: "Node"
+
+    @property
+    def elements(self) -> int | None:
+        return None if self.shape is None else math.prod(self.shape)
+
+    @property
+    def bits(self) -> int | None:
+        match = _BITS.match(self.precision)
+        return int(match[1]) if match else None
+
+    def __str__(self) -> str:
+        return f"{self.precision}[{'?' if self.shape is None else ','.join(map(str, self.shape))}]"
+
+
+@dataclass(eq=False)
+class Node:
+    name: str
+    type: str
+    kernel: str
+    mean_us: int | None  # None if it has not run, or took under a microsecond
+    originals: str  # the user's ops that it names, with commas between
+    inputs: list[Tensor] = field(default_factory=list)
+    outputs: list[Tensor] = field(default_factory=list)
+    consumers: list["Node"] = field(default_factory=list, repr=False)
+    constant: bool = False  # worked out once, on loading
+
+    @property
+    def is_view(self) -> bool:
+        """It gives its input's memory another shape, and touches none of it."""
+        may_be = self.type in ("Concatenation", "Split", "Reorder", "Gather")
+        return self.type == "Reshape" or (
+            may_be and self.mean_us is None and self.kernel.startswith(("unknown", "undef"))
+        )
+
+    @property
+    def runs(self) -> bool:
+        """In every inference. An op that is merely quick counts, so that two captures list the same ops."""
+        idle = self.constant or self.type in ("Input", "Output") or self.is_view or self.type == "Reorder"
+        return not self.constant and (self.mean_us is not None or not idle)
+
+
+def read_graph(xml: bytes, name: str) -> list[Node]:
+    """The nodes, in the order that they run."""
+    if b"<!DOCTYPE" in xml or b"<!ENTITY" in xml:
+        raise InputError(f"{name} declares XML entities, which an executed graph never does.")
+    try:
+        root = ElementTree.fromstring(xml)
+    except ElementTree.ParseError as error:
+        raise InputError(f"{name} is damaged or cut short ({error}). Write it again.") from error
+    nodes, order, outputs = {}, {}, {}
+    for layer in root.iterfind("layers/layer"):
+        data = next((element.attrib for element in layer.iterfind("data")), {})
+        time = data["execTimeMcs"]
+        nodes[layer.attrib["id"]] = node = Node(
+            name=layer.attrib["name"],
+            type=layer.attrib["type"],
+            kernel=data["primitiveType"],
+            mean_us=None if time == "not_executed" else int(time),
+            originals=data["originalLayersNames"],
+        )
+        order[node] = int(data["execOrder"])
+        for port in layer.iterfind("output/port"):
+            outputs[layer.attrib["id"], port.attrib["id"]] = tensor = _tensor(port, node)
+            node.outputs.append(tensor)
+    for edge in sorted((edge.attrib for edge in root.iterfind("edges/edge")), key=lambda edge: int(edge["to-port"])):
+        tensor, consumer = outputs[edge["from-layer"], edge["from-port"]], nodes[edge["to-layer"]]
+        consumer.inputs.append(tensor)
+        tensor.producer.consumers.append(consumer)
+    ordered = sorted(nodes.values(), key=order.__getitem__)
+    for node in ordered:
+        from_constants = bool(node.inputs) and all(tensor.producer.constant for tensor in node.inputs)
+        node.constant = node.type == "Const" or (from_constants and node.type not in ("RandomUniform", "MemoryInput"))
+    return ordered
+
+
+def _tensor(port: ElementTree.Element, producer: Node) -> Tensor:
+    precision, shape = port.attrib["precision"].lower(), tuple(int(dim.text or "") for dim in port.iterfind("dim"))
+    if len(shape) > 64 or math.prod(map(abs, shape)) > MAX_ELEMENTS:
+        raise InputError(f"{producer.name} has a tensor of over 64 dimensions or 2^48 elements; the file is damaged.")
+    return Tensor(_IR_NAMES.get(precision, precision), shape if min(shape, default=0) >= 0 else None, producer)
