@@ -75,7 +75,7 @@ def read_logs(files: Sequence[SourceFile]) -> Log:
     logs = [_read_log(file) for file in files if _SUMMARY_TITLE in file.text]
     failed = [file for file in files if _SUMMARY_TITLE not in file.text]
     if reason := failure_reason("\n".join(file.text for file in failed)):
-        raise InputError(f"The compile failed. {reason}")
+        raise InputError(f"The compile in {', '.join(file.name for file in failed[:4])} failed. {reason}")
     if not logs:
         is_quant = "Run layers:" in files[0].text
         problem = "is the log of -q, which has no memory figures" if is_quant else "is cut short: it has no summary"

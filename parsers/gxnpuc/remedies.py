@@ -55,7 +55,7 @@ def _activation_rereads(ops: Sequence[Op], options: dict[str, Any]) -> Iterator[
         settings = {"use_data_cache": "true", "max_cache_size": str(size_bytes)} if needed else {}
         text = f"for the depthwise layers, set USE_DATA_CACHE, and {size}."
         yield Remedy("activations_reread", "compiler setting", text, settings, layers)
-    if spatial := tuple(op.layer for op in ops if op.scratch_bytes and op.macs and op.layer not in layers):
+    if spatial := tuple(op.layer for op in ops if op.scratch_bytes and (op.type or "").lower().startswith("conv")):
         text = "replace full convolutions with depthwise and 1x1 ones: each kernel tap makes a pass over the output."
         yield Remedy("activations_reread", "model change", text, layers=spatial)
     yield Remedy("activations_reread", "firmware change", "link data_content into SRAM, if it fits.")

@@ -205,7 +205,8 @@ def test_corpus_every_log_loads_with_the_compilers_sizes(corpus):
         if path.stem != "plain" and stated_size(log, "weights"):
             arena = profile.tensors.query("memory == 'DATA'")
             assert usage.loc["DATA", "peak_bytes"] <= stated_size(log, "data"), path
-            assert abs((arena["address"] + arena["size_bytes"]).max() - stated_size(log, "data")) < 128, path
+            if not arena["address"].hasnans:  # GRUS with PyTorch does not place its scratch
+                assert 0 <= stated_size(log, "data") - (arena["address"] + arena["size_bytes"]).max() < 128, path
             assert usage.loc["WEIGHT", "peak_bytes"] == stated_size(log, "weights"), path
         # The compiler's flops leave out PyTorch's MatMul, which is nearly all of that model.
         if "v" in path.stem and path.parent.name != "apus_pt_gru" and (flops := re.search(r"total flops: (\d+)", log)):
