@@ -31,10 +31,11 @@ def profile(core: ov.Core, request: Request, channel: "Channel") -> None:
     loader = _Loader(core, model, request, channel)
     loop = loader.first_loop()
 
-    graphs, raw = [], {}
+    graphs = []
     for shape in shapes:
         loop.run([(None, distinct[shape])])
-        raw = raw if graphs else loop.check_outputs(request)
+        if not graphs:
+            raw = loop.check_outputs(request)
         graphs.append((_executed_graph(loop.compiled), source_ops(model, shape)))
     streams = int(loop.compiled.get_property("NUM_STREAMS"))
     threads = max(int(loop.compiled.get_property("INFERENCE_NUM_THREADS")) // max(streams, 1), 1)

@@ -10,7 +10,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
 from itertools import cycle
-from typing import Any
 
 import numpy as np
 
@@ -55,7 +54,7 @@ def _macs_per_s(core: ov.Core, threads: int, precision: str) -> float:
     weights = op.constant(np.random.default_rng(0).random((channels, channels, 3, 3), np.float32) / 1024)
     if precision == "int8":
         x, weights = _quantised(x, 0, 256), _quantised(weights, -1, 255)
-    x = op.convolution(x, weights, [1, 1], [1, 1], [1, 1], [1, 1], name="kernel")
+    x = op.convolution(x, weights, [1, 1], [1, 1], [1, 1], [1, 1])
     request = _request(core, ov.Model([x], [data]), threads, "f32" if precision == "int8" else precision)
     request.get_input_tensor().data[...] = 0.5
     return channels * channels * 9 * rows * columns / _best_s(request, lambda: None)
@@ -68,22 +67,24 @@ def _quantised(x: ov.Node, lowest: int, levels: int) -> ov.Node:
 
 def _bandwidth(core: ov.Core, threads: int, pool_bytes: int) -> float:
     """Adds, each on the next part of a pool, so that a part is used again only after all the others."""
-    elements = min(pool_bytes // 3, _MIB * threads) // 4
-    pool = np.ones((pool_bytes // (12 * elements), 3, elements), np.float32)
+    run_bytes = 6 * _MIB * threads  # enough that starting a run costs little beside it
+    add_bytes = min(pool_bytes, run_bytes)
+    elements, adds = add_bytes // 12, run_bytes // add_bytes
+    pool = np.ones((pool_bytes // add_bytes, 3, elements), np.float32)
     parts = cycle([[ov.Tensor(row, shared_memory=True) for row in part] for part in pool])
-    a, b = (op.parameter([elements], np.float32) for _ in range(2))
-    request = _request(core, ov.Model([op.add(a, b)], [a, b]), threads, "f32")
+    terms = [op.parameter([elements], np.float32) for _ in range(2 * adds)]
+    request = _request(core, ov.Model(list(map(op.add, terms[::2], terms[1::2])), terms), threads, "f32")
 
     def advance() -> None:
-        first, second, result = next(parts)
-        request.set_input_tensors({0: first, 1: second})
-        request.set_output_tensor(result)
+        for index, (first, second, result) in zip(range(adds), parts, strict=False):
+            request.set_input_tensors({2 * index: first, 2 * index + 1: second})
+            request.set_output_tensor(index, result)
 
-    return 12 * elements / _best_s(request, advance)
+    return 12 * elements * adds / _best_s(request, advance)
 
 
 def _request(core: ov.Core, model: ov.Model, threads: int, precision: str) -> ov.InferRequest:
-    config: dict[str, Any] = {"NUM_STREAMS": "1", "INFERENCE_NUM_THREADS": str(threads), "PERF_COUNT": "YES"}
+    config = {"NUM_STREAMS": "1", "INFERENCE_NUM_THREADS": str(threads)}
     return core.compile_model(model, "CPU", config | {"INFERENCE_PRECISION_HINT": precision}).create_infer_request()
 
 

@@ -13,8 +13,8 @@ from npuprof.errors import CollectError, InputError, NpuprofError
 # Importing the model converter reports to Intel, unless the user has opted out. None makes both unimportable.
 sys.modules.update(dict.fromkeys(("openvino_telemetry", "openvino.tools.ovc")))  # type: ignore[arg-type]
 
-import openvino as ov
-import openvino.opset13 as op
+import openvino as ov  # noqa: E402
+import openvino.opset13 as op  # noqa: E402
 
 __all__ = ["op", "ov"]
 
@@ -31,11 +31,9 @@ def reason(error: Exception) -> str:
 def explained(what: str, remedy: str = "", kind: type[NpuprofError] = CollectError) -> Iterator[None]:
     try:
         yield
-    except RuntimeError as error:
-        raise kind(f"{what}: {reason(error)}. {remedy}".strip()) from error
     except Exception as error:
         # The front ends' failures have no common base.
-        if not type(error).__module__.startswith("openvino"):
+        if not (isinstance(error, RuntimeError) or type(error).__module__.startswith("openvino")):
             raise
         raise kind(f"{what}: {reason(error)}. {remedy}".strip()) from error
 

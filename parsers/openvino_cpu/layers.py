@@ -48,13 +48,14 @@ def _members(nodes: list[Node], source: list[SourceOp]) -> dict[Node, list[str]]
     # A node that replaces several ops lists only the last: a MatMul and its bias go by the bias's name.
     multiplies = {owner[op.name] for op in source if op.type in MULTIPLYING_TYPES and op.name in owner}
     for op in reversed(source):
-        node = owner.get(op.name)
-        for name in op.producers if node and node.runs else ():
-            is_product = source[position[name]].type in MULTIPLYING_TYPES
-            has_room = node and node.type in MULTIPLYING_TYPES and node not in multiplies
-            if node and name not in owner and (has_room or not is_product):
+        if op.name not in owner or not (node := owner[op.name]).runs:
+            continue
+        for name in (name for name in op.producers if name not in owner):
+            if source[position[name]].type not in MULTIPLYING_TYPES:
                 owner[name] = node
-                multiplies |= {node} if is_product else set()
+            elif node.type in MULTIPLYING_TYPES and node not in multiplies:
+                owner[name] = node
+                multiplies.add(node)
     members: dict[Node, list[str]] = {node: [] for node in nodes}
     for op in source:
         if op.name in owner and op.type not in ("Parameter", "Result"):
