@@ -33,6 +33,8 @@ class Capture:
     target: Target = field(default_factory=Target)
     notes: tuple[str, ...] = ()  # whole sentences that a reader needs in order to trust the numbers
     incomplete: tuple[str, ...] = ()  # reasons why the true latency is higher than the one captured
+    unrecorded_transfers: bool = False  # data moves outside the ops' times, and the source does not say when
+    layer_names: tuple[str, ...] = ()  # of meminfo whose tables name none; only for matching, so not stored
     remedies: tuple[Remedy, ...] = ()
     settings: dict[str, Any] = field(default_factory=dict)  # the vendor settings in force
     tools: dict[str, str] = field(default_factory=dict)  # versions, by tool

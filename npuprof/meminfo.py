@@ -7,7 +7,9 @@ import pandas as pd
 
 from npuprof.capture import Capture
 from npuprof.errors import InputError
+from npuprof.provenance import weakest
 from npuprof.schema import has_data
+from npuprof.targets import builtin_targets
 
 MIN_MATCHED_SHARE = 0.5  # of the layers of the side that has fewer; below it, they are different models
 _MEMINFO_TABLES = ("traffic", "tensors", "memories")
@@ -34,14 +36,26 @@ def _timing_rank(capture: Capture) -> tuple[bool, bool, bool]:
 def _attach(profile: Capture, meminfo: Capture) -> Capture:
     if None not in (profile.model_sha256, meminfo.model_sha256) and profile.model_sha256 != meminfo.model_sha256:
         raise InputError(f"The meminfo ({meminfo.model}) is from another model than the profile ({profile.model}).")
+    chips = (profile.target.name, meminfo.target.name)
+    if chips[0] != chips[1] and builtin_targets().keys() >= set(chips):
+        raise InputError(
+            f"The meminfo ({meminfo.model}) was compiled for {chips[1]}, and the profile ({profile.model}) is from "
+            f"{chips[0]}. Give the file from the same compile."
+        )
     layer_of, note = _match_layers(profile, meminfo)
     tables, provenance = {}, dict(profile.provenance)
-    # Tensors and traffic name their memories, so a table that is replaced brings its own.
     for name in ("traffic", "tensors"):
         if len(frame := meminfo.table(name)):
-            tables[name] = frame.assign(layer=frame["layer"].map(layer_of).astype("string").fillna(frame["layer"]))
-            provenance = {key: source for key, source in provenance.items() if key.partition(".")[0] != name}
-            provenance |= {key: s for key, s in meminfo.provenance.items() if key.partition(".")[0] == name}
+            frame = frame.assign(layer=frame["layer"].map(layer_of).astype("string").fillna(frame["layer"]))
+            # The profile's own tensors stay only in memories that the meminfo does not cover, so none counts twice.
+            own = profile.table(name)
+            kept = own[~own["memory"].isin(frame["memory"])] if name == "tensors" else own[:0]
+            tables[name] = pd.concat([frame, kept], ignore_index=True) if len(kept) else frame
+            for column in frame.select_dtypes("number"):
+                key = f"{name}.{column}"
+                provenance[key] = weakest(
+                    meminfo.source_of(key), profile.source_of(key) if column in kept and len(kept) else None
+                )
     if has_data(meminfo.ops["fallback_reason"]) and not has_data(profile.ops["fallback_reason"]):
         tables["ops"] = _with_fallback_reasons(profile.ops, meminfo.ops, layer_of)
     memories = pd.concat([meminfo.memories, profile.memories]).groupby("memory", sort=False, as_index=False).first()
@@ -64,17 +78,24 @@ def _with_fallback_reasons(ops: pd.DataFrame, explained: pd.DataFrame, layer_of:
 
 
 def _layers_by_name(capture: Capture) -> pd.Series:
-    """Each layer, under its own name and under the vendor's names for its ops."""
-    pairs = capture.ops[["name", "layer"]].drop_duplicates().astype(str)
-    layers = pd.concat([pairs["layer"], capture.traffic["layer"], capture.tensors["layer"]]).dropna().astype(str)
-    by_name = pd.Series([*layers, *pairs["layer"]], index=[*layers, *pairs["name"]], dtype=object)
+    """Each layer under its own name, the vendor's names for its ops, and the names of what was fused into it."""
+    ops = capture.ops[["name", "layer", "fused"]].drop_duplicates().astype("string")
+    fused = ops.assign(fused=ops["fused"].str.split(",")).explode("fused").dropna()
+    own = [
+        *pd.concat([ops["layer"], capture.traffic["layer"], capture.tensors["layer"]]).dropna(),
+        *capture.layer_names,
+    ]
+    names = [*own, *ops["name"], *(name.strip() for name in fused["fused"])]
+    by_name = pd.Series([*own, *ops["layer"], *fused["layer"]], index=names, dtype=object)
     return by_name[~by_name.index.duplicated()]
 
 
 def _match_layers(profile: Capture, meminfo: Capture) -> tuple[dict[str, str], str]:
     """The profile's layer for each of the meminfo's, and a sentence on how well they matched."""
     ours, theirs = _layers_by_name(profile), _layers_by_name(meminfo)
-    if ours.empty or not (has_data(meminfo.traffic["layer"]) or has_data(meminfo.tensors["layer"])):
+    if ours.empty or profile.provenance.get("ops.layer") == "derived":  # a parser had to make the names up
+        return {}, f"The profile names no layers, so the meminfo from {meminfo.source} could not be checked against it."
+    if not (meminfo.layer_names or has_data(meminfo.traffic["layer"]) or has_data(meminfo.tensors["layer"])):
         return {}, f"The meminfo from {meminfo.source} names no layers, so it could not be checked against this model."
     common = theirs.index.intersection(ours.index, sort=False)
     layer_of = dict(zip(theirs[common[::-1]], ours[common[::-1]], strict=True))  # reversed: own names win

@@ -45,6 +45,7 @@ class _Manifest(_Version):
     tools: dict[str, str]
     model_sha256: str | None
     created: str | None
+    unrecorded_transfers: bool = False
 
 
 _DESCRIPTIVE = [f.name for f in fields(Capture) if f.name in _Manifest.__struct_fields__]

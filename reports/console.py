@@ -13,8 +13,13 @@ from npuprof.reports.palette import BOUND_COLOURS
 from npuprof.text import printable, shorten
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        raise BrokenPipeError  # rich would exit with 1, which here means a failed gate
+
+
 def make_console(file: IO[str] | None = None, width: int | None = None) -> Console:
-    return Console(file=file, width=width, markup=False, emoji=False, highlight=False, force_jupyter=False)
+    return _Console(file=file, width=width, markup=False, emoji=False, highlight=False, force_jupyter=False)
 
 
 def captured_text(draw: Callable[[Console], None]) -> str:

@@ -15,6 +15,7 @@ from npuprof.analysis import Analysis
 from npuprof.reports import headline
 from npuprof.reports.console import captured_text, cell, fitted, make_table, plain, verdict
 from npuprof.reports.palette import BOUND_COLOURS
+from npuprof.text import shorten
 from npuprof.units import format_bytes, format_capacity, format_count, format_ns, format_share, plural
 
 SCREEN_LINES = 24
@@ -32,7 +33,7 @@ def print_report(analysis: Analysis, console: Console, *, by: str | None = None,
         rows = analysis.by(by)
         body: list[RenderableType] = [Text(), *_rows(rows, by, top or 20, width)]
     elif top:
-        findings = [_finding(analysis, rank, every_remedy=True) for rank in range(min(top, len(analysis.findings)))]
+        findings = [_finding(analysis, rank, remedies=None) for rank in range(min(top, len(analysis.findings)))]
         body = [Text(), *(line for finding in findings for line in finding), Text()]
         body += _rows(analysis.ranked_layers, "layer", top, width)
     else:
@@ -54,14 +55,16 @@ def _first_screen(analysis: Analysis, console: Console, width: int, lines: int) 
     body: list[RenderableType] = [Text()] if analysis.findings else []
     lines -= len(body) + 2  # a blank line and the heading of the layers
     shown = 0
-    while shown < len(analysis.findings):
-        finding = _finding(analysis, shown, every_remedy=False)
-        height = _height(console, finding, width)
-        if shown and lines - height < min(MIN_LAYERS, len(analysis.layers)):
-            break
-        body += finding
-        lines -= height
-        shown += 1
+    # Whole findings while they leave room for the layers, then only their titles.
+    for brief in (False, True):
+        while shown < len(analysis.findings):
+            finding = _finding(analysis, shown, remedies=1, brief=brief)
+            height = _height(console, finding, width)
+            if shown and lines - height < min(MIN_LAYERS, len(analysis.layers)):
+                break
+            body += finding
+            lines -= height
+            shown += 1
     if len(analysis.layers):
         body += [Text(), _table(analysis.ranked_layers.head(max(lines, MIN_LAYERS)), "layer", width)]
     counts = (("finding", len(analysis.findings) - shown), ("layer", len(analysis.layers) - max(lines, MIN_LAYERS)))
@@ -89,14 +92,14 @@ def _head(analysis: Analysis, width: int) -> Iterator[RenderableType]:
         )
 
 
-def _finding(analysis: Analysis, rank: int, *, every_remedy: bool) -> list[RenderableType]:
+def _finding(analysis: Analysis, rank: int, *, remedies: int | None, brief: bool = False) -> list[RenderableType]:
     finding = analysis.findings[rank]
-    detail = plain(f"{finding.detail} {headline.saving_text(analysis, finding)}".rstrip())
-    remedies = [plain(remedy, "italic") for remedy in finding.remedies[: None if every_remedy else 1]]
+    detail = f"{finding.detail} {headline.saving_text(analysis, finding)}".strip()
+    rest = [*[plain(detail)] * bool(detail), *(plain(remedy, "italic") for remedy in finding.remedies[:remedies])]
     grid = Table.grid(padding=(0, 1))
     grid.add_column(no_wrap=True)
     grid.add_column(overflow="fold")
-    grid.add_row(f"{rank + 1}.", Text("\n").join([plain(finding.title, "bold"), detail, *remedies]))
+    grid.add_row(f"{rank + 1}.", Text("\n").join([plain(finding.title, "bold"), *([] if brief else rest)]))
     return [Padding(grid, 0, expand=False)]
 
 
@@ -164,6 +167,9 @@ def _memory_uses(analysis: Analysis) -> Iterator[str]:
             facts.append(f"{format_capacity(size_bytes)}{capacity} {'used' if row.used_bytes else 'at the peak'}")
         if 0 < row.peak_bytes < 0.95 * row.used_bytes and pd.notna(row.peak_step):
             facts.append(f"{format_capacity(row.peak_bytes)} live at the peak")
+        tensors = analysis.memory.at_peak[analysis.memory.at_peak["memory"] == row.memory]
+        if 1 < len(tensors) <= 3 and pd.isna(row.peak_step):
+            facts += [f"{shorten(str(t.name), 24)} {format_capacity(t.size_bytes)}" for t in tensors.itertuples()]
         if row.read_bytes and not layers_have_bytes:
             facts.append(f"{format_bytes(row.read_bytes)} read")
         if facts:

@@ -110,7 +110,9 @@ def _bandwidth(memory_s: np.ndarray, time_s: np.ndarray) -> _Evidence:
     return _Evidence("bandwidth", ~np.isnan(used), np.where(used >= SATURATED, "memory", "unknown"), wait, text)
 
 
-def _what_is_missing(layers: Columns, time_s: np.ndarray) -> np.ndarray:
+def _what_is_missing(capture: Capture, layers: Columns, time_s: np.ndarray) -> np.ndarray:
+    if capture.unrecorded_transfers:
+        return np.full(len(time_s), "needs a timeline with transfers", object)
     has_bytes = ~np.isnan(layers["moved_bytes"])
     has_cycles = ~np.isnan(floats(layers["cycles"]))
     return np.select(
@@ -134,6 +136,8 @@ def _what_is_missing(layers: Columns, time_s: np.ndarray) -> np.ndarray:
 
 def judge(capture: Capture, layers: Columns) -> Columns:
     time_s, memory_s = floats(layers["duration_ns"]) / 1e9, layers["memory_time_s"]
+    if capture.unrecorded_transfers:  # bytes over an op's time then mean nothing
+        memory_s = np.full(len(time_s), np.nan)
     macs, target = floats(layers["macs"]), capture.target
     mac_s = macs / ((target.peak_macs_per_s or np.nan) * layers["peak_ratio"])
     compute_s = mac_s + np.nan_to_num(floats(layers["vector_ops"])) / (target.peak_macs_per_s or np.nan)
@@ -147,7 +151,7 @@ def judge(capture: Capture, layers: Columns) -> Columns:
     method = np.select(applies, [evidence.name for evidence in ranked], "none")
     bound = np.select(applies, [evidence.bound for evidence in ranked], "unknown").astype(object)
     wait = np.select(applies, [evidence.wait for evidence in ranked], np.nan)
-    text = np.select(applies, [evidence.text for evidence in ranked], _what_is_missing(layers, time_s))
+    text = np.select(applies, [evidence.text for evidence in ranked], _what_is_missing(capture, layers, time_s))
 
     only_transfers = layers["has_transfer"] & ~layers["has_compute"]
     is_copy_engine = only_transfers & np.array(["dma" in str(name).lower() for name in layers["type"]], bool)

@@ -54,12 +54,16 @@ class Group:
     @property
     def lead(self) -> str:
         """How to refer to the first layer once the subject has been given."""
-        return self.name() if len(self.members) > 1 else "It"
+        return "The first" if len(self.members) > 1 else "It"
 
     def mean(self, column: str) -> float:
         weights = np.nan_to_num(self.each("share")) * ~np.isnan(self.each(column))
         values = np.nan_to_num(self.each(column))
         return float(np.average(values, weights=weights)) if weights.sum() else float(self.first(column))
+
+    @property
+    def by_type(self) -> str:
+        return f" By type: {self.type_split()}." if any(self.each("type")) else ""
 
     def type_split(self, most: int = 3) -> str:
         """Such as "Softmax 28%, MVN 15%"; counts where there is no time."""
@@ -72,7 +76,8 @@ class Group:
 
 def describe(cause: Cause, group: Group) -> tuple[str, str]:
     """A title and a detail."""
-    return _DESCRIBERS[cause](group)
+    title, detail = _DESCRIBERS[cause](group)
+    return title, detail.strip()
 
 
 def _fallback(group: Group) -> tuple[str, str]:
@@ -92,9 +97,12 @@ def _fallback(group: Group) -> tuple[str, str]:
 
 
 def _weights_streamed(group: Group) -> tuple[str, str]:
-    rate = group.first("top_bandwidth")
-    detail = f"Each inference reads {format_bytes(group.total('top_bytes'))} of their weights"
-    detail += "." if np.isnan(rate) else f" at no more than {format_bytes_per_s(rate)}."
+    peak, in_flight = group.first("top_bandwidth"), group.total("transfer_time")
+    detail = f"Each inference reads {format_bytes(group.total('top_bytes'))} of weights"
+    if in_flight and group.capture.source_of("ops.duration_ns"):
+        detail += f", at {format_bytes_per_s(group.total('moved_bytes') / in_flight * 1e9)}."
+    else:
+        detail += "." if np.isnan(peak) else f", at no more than {format_bytes_per_s(peak)}."
     if macs := group.total("macs"):
         detail += f" That is {macs / group.total('top_bytes'):,.1f} MACs a byte, too few to hide the wait."
     return f"Weights stream from {group.memory}: {group.subject}", detail
@@ -158,7 +166,7 @@ def _wasted_bursts(group: Group) -> tuple[str, str]:
 def _scattered(group: Group) -> tuple[str, str]:
     return (
         f"Small scattered transfers: {group.subject}",
-        f"{'The first' if len(group.members) > 1 else 'It'} moves only {format_bytes(group.first('moved_bytes'))}, at "
+        f"{group.lead} moves only {format_bytes(group.first('moved_bytes'))}, at "
         f"{format_share(group.first('transfer_rate_ratio'))} of the bandwidth. More bandwidth would not help.",
     )
 
@@ -168,7 +176,7 @@ def _bandwidth(group: Group) -> tuple[str, str]:
     detail = f"{format_bytes(moved)} are moved in each inference. " if moved else ""
     detail += f"{group.lead} waits for {format_share(group.first('wait_part'))} of its time."
     if group.first("top_memory") is None:
-        detail += " The compiler's meminfo would say why."
+        detail += " Its traffic by memory, from the compiler, would say why."
     return f"Waiting on {group.memory}: {group.subject}", detail
 
 
@@ -188,7 +196,7 @@ def _idle_cores(group: Group) -> tuple[str, str]:
     what = f"{format_share(group.total('share'))} of the time runs" if group.total("share") else "Some layers run"
     return (
         f"Idle cores: {what} on {how_many} of {cores} cores",
-        f"{plural(len(types), 'layer')}{including}. By type: {group.type_split()}.",
+        f"{plural(len(types), 'layer')}{including}.{group.by_type}",
     )
 
 
@@ -201,7 +209,7 @@ def _low_utilization(group: Group) -> tuple[str, str]:
     whose = "their cores'" if (group.each("utilization") != group.each("core_utilization")).any() else "the"
     return (
         f"The MAC units are mostly idle: {group.subject}",
-        f"They reach {use} of {whose} peak rate. By type: {group.type_split()}.",
+        f"They reach {use} of {whose} peak rate.{group.by_type}",
     )
 
 
@@ -214,14 +222,14 @@ def _vector_unit(group: Group) -> tuple[str, str]:
 
 def _arithmetic(group: Group) -> tuple[str, str]:
     use = group.mean("utilization")
-    rate = "" if np.isnan(use) else f"They reach {format_share(use)} of the peak rate. "
-    return f"Arithmetic sets the pace: {group.subject}", f"{rate}By type: {group.type_split()}."
+    rate = "" if np.isnan(use) else f"They reach {format_share(use)} of the peak rate."
+    return f"Arithmetic sets the pace: {group.subject}", f"{rate}{group.by_type}"
 
 
 def _unexplained(group: Group) -> tuple[str, str]:
     explained = group.mean("explained_part")
-    known = "" if np.isnan(explained) else f"Memory and arithmetic explain {format_share(explained)} of it. "
-    return f"Overhead: {group.subject}", f"{known}By type: {group.type_split()}."
+    known = "" if np.isnan(explained) else f"Memory and arithmetic explain {format_share(explained)} of it."
+    return f"Overhead: {group.subject}", f"{known}{group.by_type}"
 
 
 def _suspect(group: Group) -> tuple[str, str]:

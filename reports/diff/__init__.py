@@ -60,9 +60,9 @@ def _markdown_text(text: str) -> str:
 
 
 def render_html(comparison: Comparison, top: int = 100) -> str:
-    from npuprof.reports.html import templates
+    from npuprof.reports.html.templating import render
 
-    return templates().get_template("diff.html").render(content=diff_content(comparison, top))
+    return render("diff.html", content=diff_content(comparison, top))
 
 
 def diff_data(comparison: Comparison) -> dict[str, Any]:

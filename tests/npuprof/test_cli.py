@@ -71,7 +71,7 @@ def test_a_missing_runtime_says_how_to_get_it(module, model, extra):
 
     result = subprocess.run([sys.executable, "-c", code, "run", SAMPLES / model], capture_output=True, text=True)
 
-    assert (result.returncode, len(result.stderr.splitlines())) == (2, 1)
+    assert (result.returncode, result.stderr.count("npuprof: ")) == (2, 1)
     assert f"[{extra}]" in result.stderr
 
 

@@ -61,7 +61,8 @@ def endless_capture(scratch):
     command = [sys.executable, "-m", "npuprof", "run", SAMPLES / "model.bin", "--runs", "100000000", "-o", "p"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
-            wait_until(lambda: len(list(Path("p").glob("parts/*.runs.parquet"))) >= 2)
+            wait_until(lambda: process.poll() or len(list(Path("p").glob("parts/*.runs.parquet"))) >= 2)
+            assert process.poll() is None, process.stderr.read()
             yield process
         finally:
             process.kill()

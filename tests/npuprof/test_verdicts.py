@@ -89,7 +89,7 @@ def test_a_fallback_without_a_cost_comes_first_and_marks_the_total():
 @pytest.mark.parametrize(
     ("data", "useful", "footprint", "cause", "words"),
     [
-        ("weights", 4096, 4096, "weights_streamed", "4.1 kB of their weights"),
+        ("weights", 4096, 4096, "weights_streamed", "4.1 kB of weights"),
         ("weights", 4096, 512, "weights_reread", "512 bytes of weights cause 4,096 bytes of reads"),
         ("activations", 256, 256, "wasted_bursts", "94% of each burst"),
         ("activations", 4096, 4096, "activations_spill", "3 KiB more than the 1 KiB of SRAM"),
