@@ -3,6 +3,7 @@
 import sys
 import tempfile
 from dataclasses import replace
+from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -26,6 +27,7 @@ def _recognises(model: Path, head: bytes) -> bool:
     return head[4:8] == b"TFL3"
 
 
+@cache
 def _version() -> str:
     from importlib.metadata import PackageNotFoundError, version
 

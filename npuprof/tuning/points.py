@@ -1,0 +1,67 @@
+"""One compile's outcome, and the choices among many: the Pareto front, and the best under limits."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal, get_args
+
+from npuprof.collectors.tunable import Trial
+from npuprof.remedy import Takes
+
+if TYPE_CHECKING:
+    from npuprof.profile import Profile
+
+Measure = Literal["duration_ns", "cycles", "slow_bytes"]
+WORTHWHILE = 0.01  # of the cost
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    number: int  # 0 is the user's own compile
+    trial: Trial
+    profile: "Profile | None" = None
+    problem: str | None = None  # why it did not compile, or cannot be compared
+    duration_ns: float | None = None
+    cycles: float | None = None
+    slow_bytes: int | None = None  # read and written outside fast memory
+    fast_bytes: int = 0  # as used, whatever was asked for
+    takes: tuple[Takes, ...] = ()
+
+    def cost(self, measure: Measure) -> float:
+        return getattr(self, measure)
+
+    @property
+    def changes(self) -> tuple[str, ...]:
+        trial = self.trial
+        return (*filter(None, [trial.chip, trial.model.change if trial.model else None]), *trial.changes)
+
+    @property
+    def effort(self) -> tuple[int, int]:
+        """Orders equally good points, easiest first."""
+        return max(map(get_args(Takes).index, self.takes), default=-1), len(self.changes)
+
+
+@dataclass(frozen=True)
+class Limits:
+    fast_bytes: int | None = None
+    duration_ns: float | None = None
+
+    def allow(self, point: Point) -> bool:
+        fits = self.fast_bytes is None or point.fast_bytes <= self.fast_bytes
+        return fits and (self.duration_ns is None or point.cost("duration_ns") <= self.duration_ns)
+
+
+def pareto_front(points: Sequence[Point], measure: Measure) -> list[Point]:
+    """Those that nothing beats in both cost and fast memory, from the least memory up."""
+    front: list[Point] = []
+    for point in sorted(points, key=lambda point: (point.fast_bytes, point.cost(measure), point.effort)):
+        if not front or point.cost(measure) < front[-1].cost(measure):
+            front.append(point)
+    return front
+
+
+def choose(points: Sequence[Point], measure: Measure, limits: Limits) -> Point | None:
+    """The least memory that meets a latency, if one is set. Otherwise the fastest that fits."""
+    allowed = filter(limits.allow, points)
+    if limits.duration_ns is not None:
+        return min(allowed, key=lambda point: (point.fast_bytes, point.effort, point.cost(measure)), default=None)
+    return min(allowed, key=lambda point: (point.cost(measure), point.effort, point.fast_bytes), default=None)

@@ -1,0 +1,198 @@
+"""The result of `npuprof tune`: in the terminal, as a plot and as JSON."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+from rich.console import Console, RenderableType
+from rich.padding import Padding
+from rich.text import Text
+
+from npuprof.reports import headline
+from npuprof.reports.console import make_table, plain
+from npuprof.reports.json_report import records
+from npuprof.reports.palette import BOUND_COLOURS
+from npuprof.text import printable, shorten
+from npuprof.units import format_bytes, format_capacity, format_ns, format_share, plural
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+    from npuprof.tuning.result import Tuning
+
+VERSION = 1
+_MOST_PROBLEMS = 5
+_MEASURES: dict[str, tuple[str, Callable[[float], str]]] = {
+    "duration_ns": ("Latency", format_ns),
+    "cycles": ("Cycles", "{:,.0f}".format),
+    "slow_bytes": ("Traffic", format_bytes),
+}
+# By the most that a point takes: its word in the table, and its colour and marker in the plot.
+_TAKES = {
+    "compiler setting": ("flag", BOUND_COLOURS["compute"], "o"),
+    "runtime setting": ("runtime", BOUND_COLOURS["movement"], "v"),
+    "firmware change": ("firmware", BOUND_COLOURS["host"], "s"),
+    "model change": ("model", BOUND_COLOURS["memory"], "^"),
+    "other hardware": ("hardware", BOUND_COLOURS["overhead"], "D"),
+}
+
+
+def tuning_data(tuning: "Tuning") -> dict[str, Any]:
+    points, profile = tuning.points, tuning.profile()
+    rows = zip(records(points.drop(columns="settings")), points["settings"], strict=True)
+    return {
+        "version": VERSION,
+        "model": profile.model,
+        "target": profile.target.name,
+        "settings": profile.captured.settings,
+        "tools": profile.captured.tools,
+        "measure": tuning.measure,
+        "provenance": _source(tuning),
+        "incomplete": list(profile.latency.incomplete),
+        "fast_memory": tuning.fast_memory,
+        "limits": asdict(tuning.limits),
+        "best": next(iter(points["point"][points["best"]].tolist()), None),
+        "points": [row | {"settings": settings} for row, settings in rows],
+    }
+
+
+def _source(tuning: "Tuning") -> str | None:
+    profile = tuning.profile()
+    return profile.provenance.get("traffic.read_bytes") if tuning.measure == "slow_bytes" else profile.latency.source
+
+
+def print_tuning(tuning: "Tuning", console: Console, *, every_point: bool = False) -> None:
+    points, profile = tuning.points, tuning.profile()
+    where = f" on {headline.target_text(profile.analysis)}"
+    console.print(Text.assemble(plain(profile.model, "bold"), plain(where)))
+    console.print(
+        plain(f"Now: {_figures(tuning, points.iloc[0])} ({_source(tuning)}; {plural(len(points), 'compile')})")
+    )
+    for part in _answer(tuning, points):
+        # A command must stay on one line, so that it can be copied.
+        console.print(part, soft_wrap=isinstance(part, Text) and part.style == "cyan")
+    wanted = points["on_front"] | points["point"].isin([0, *tuning.easier]) | every_point
+    shown = points[wanted & points["problem"].isna()].sort_values(["fast_bytes", tuning.measure])
+    console.print(Text(), _table(tuning, shown), Text(), *_foot(tuning, points, every_point), sep="\n")
+
+
+def _figures(tuning: "Tuning", point: "pd.Series[Any]") -> str:
+    cost = _MEASURES[tuning.measure][1](point[tuning.measure])
+    unit = {"cycles": " cycles", "slow_bytes": " of traffic"}.get(tuning.measure, "")
+    change = f" ({_signed(point['change'])})" if point["point"] else ""
+    return f"{cost}{unit}{change} with {format_capacity(point['fast_bytes'])} of {tuning.fast_memory}"
+
+
+def _signed(change: float) -> str:
+    return f"{'-' if change < 0 else '+'}{format_share(abs(change))}" if abs(change) >= 0.0005 else "0%"
+
+
+def _goal(tuning: "Tuning") -> str:
+    limits = tuning.limits
+    within = "" if limits.fast_bytes is None else f" within {format_capacity(limits.fast_bytes)}"
+    if limits.duration_ns is not None:
+        return f"Least memory for {format_ns(limits.duration_ns)}{within}"
+    return f"{'Least traffic' if tuning.measure == 'slow_bytes' else 'Fastest'}{within}"
+
+
+def _answer(tuning: "Tuning", points: pd.DataFrame) -> Iterator[RenderableType]:
+    if not points["best"].any():
+        usable = points[points["problem"].isna()]
+        smallest, fastest = (usable.loc[usable[column].idxmin()] for column in ("fast_bytes", tuning.measure))
+        yield plain(f"{_goal(tuning)}: none of the compiles meets that.", "bold")
+        yield plain(f"The smallest is point {smallest['point']}: {_figures(tuning, smallest)}.")
+        yield plain(f"The fastest is point {fastest['point']}: {_figures(tuning, fastest)}.")
+        return
+    best = points[points["best"]].iloc[0]
+    if not best["point"]:
+        yield plain(f"{_goal(tuning)}: what you have now.", "bold")
+        return
+    yield plain(f"{_goal(tuning)}: {_figures(tuning, best)}", "bold")
+    takes = " and ".join(word if word == "other hardware" else f"a {word}" for word in best["takes"].split(", "))
+    sentences = [f"Point {best['point']}: {best['changes']}. It takes {takes}.", *best[["caller", "caveat"]].dropna()]
+    yield Padding(plain(" ".join(sentences)), (0, 0, 0, 2), expand=False)
+    yield plain(f"  {best['command']}", "cyan")
+
+
+def _table(tuning: "Tuning", rows: pd.DataFrame) -> RenderableType:
+    heading, format = _MEASURES[tuning.measure]
+    table = make_table("Point", heading, "Change", tuning.fast_memory, "Takes", "What", left=("Takes", "What"))
+    table.columns[-1].no_wrap = False
+    for _, row in rows.iterrows():
+        is_start = not row["point"]
+        table.add_row(
+            f"{row['point']}{'*' if row['on_front'] else ''}",
+            format(row[tuning.measure]),
+            "" if is_start else _signed(row["change"]),
+            format_capacity(row["fast_bytes"]),
+            "" if is_start else "+".join(_TAKES[t][0] for t in _beyond_flags(row["takes"].split(", "))),
+            plain("now" if is_start else row["changes"]),
+            style="bold" if row["best"] else None,
+        )
+    return table
+
+
+def _beyond_flags(takes: list[str]) -> list[str]:
+    """Every point is compiled again, so a flag is worth naming only when it is all."""
+    return [one for one in takes if one != "compiler setting"] or takes
+
+
+def _foot(tuning: "Tuning", points: pd.DataFrame, every_point: bool) -> Iterator[Text]:
+    failed = points.dropna(subset="problem")
+    listed = failed if every_point else failed.head(_MOST_PROBLEMS)
+    for row in listed.itertuples():
+        yield plain(f"Point {row.point} ({row.changes}) failed. {shorten(str(row.problem), 240)}")
+    if len(failed) > len(listed):
+        yield plain(f"{len(failed) - len(listed)} more failed: see --all.")
+    others = "" if every_point else " Other rows are the best that take less; --all shows every point."
+    yield plain(f"* On the Pareto front.{others}", "dim")
+    if tuning.measure == "slow_bytes":
+        yield plain(f"The compiler gives no time, so points are ranked by bytes outside {tuning.fast_memory}.", "dim")
+    for reason in tuning.profile().latency.incomplete:
+        yield plain(reason, "dim")
+    if tuning.path:
+        yield plain(f"Each point's command is in {tuning.path / 'tuning.json'}, and the plot in tuning.png.", "dim")
+
+
+def plot_front(tuning: "Tuning", ax: "Axes | None" = None) -> "Figure":
+    """Cost against fast memory: every point by what it takes, and the Pareto front as steps."""
+    from matplotlib.figure import Figure
+    from matplotlib.ticker import FuncFormatter, NullFormatter
+
+    ax = ax or Figure(figsize=(8, 4.5), layout="constrained").subplots()
+    heading, format = _MEASURES[tuning.measure]
+    points = tuning.points
+    points = points[points["problem"].isna()].sort_values("fast_bytes")
+    points = points.assign(x=points["fast_bytes"].astype(float), y=points[tuning.measure].astype(float))
+    front, most = points[points["on_front"]], points["takes"].str.rpartition(", ")[2]
+    ax.step(front["x"], front["y"], where="post", color=BOUND_COLOURS["unknown"], label="Pareto front", zorder=1)
+    for takes, (_, colour, marker) in _TAKES.items():
+        if len(own := points[(most == takes).fillna(False)]):
+            ax.scatter(own["x"], own["y"], color=colour, marker=marker, alpha=0.8, linewidths=0, label=takes)
+    for label, own, marker in (("now", points[points["point"] == 0], "X"), ("best", points[points["best"]], "o")):
+        if len(own):
+            ax.scatter(own["x"], own["y"], s=130, marker=marker, facecolors="none", edgecolors="black", label=label)
+    for row in front.itertuples():
+        ax.annotate(
+            str(row.point), (row.x, row.y), xytext=(-4, -13), textcoords="offset points", fontsize=8, ha="right"
+        )
+    if tuning.limits.fast_bytes is not None:
+        ax.axvline(tuning.limits.fast_bytes, color=BOUND_COLOURS["unknown"], linestyle=":", label="limit")
+    if tuning.limits.duration_ns is not None:
+        ax.axhline(tuning.limits.duration_ns, color=BOUND_COLOURS["unknown"], linestyle=":")
+
+    if 0 < 8 * points["x"].min() < points["x"].max():
+        ax.set_xscale("log", base=2)
+        ax.xaxis.set_minor_formatter(NullFormatter())
+    ax.xaxis.set_major_formatter(FuncFormatter(lambda size_bytes, _: format_capacity(size_bytes)))
+    ax.yaxis.set_major_formatter(FuncFormatter(lambda cost, _: format(cost)))
+    ax.set_ylim(0, 1.08 * max(points["y"].max(), tuning.limits.duration_ns or 1))
+    ax.set_xlabel(printable(f"{tuning.fast_memory} used"), parse_math=False)
+    ax.set_ylabel(f"{heading} ({_source(tuning)})")
+    ax.set_title(printable(shorten(tuning.profile().model, 70)), loc="left", parse_math=False)
+    ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+    ax.spines[["top", "right"]].set_visible(False)
+    assert isinstance(ax.figure, Figure)
+    return ax.figure
