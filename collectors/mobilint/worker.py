@@ -92,6 +92,11 @@ class Session:
             inputs = self._inputs(model)
             model.launch(self.accelerator)
             yield model, inputs
+        except ValueError as error:
+            raise Refusal(
+                f"The inputs do not fit the model ({str(error).rstrip('.')}). "
+                f"It takes {model.get_model_input_shape()}, in that order, as HWC or CHW."
+            ) from error
         finally:
             with suppress(qbruntime.QbRuntimeError):
                 model.dispose()
@@ -257,8 +262,6 @@ def main() -> None:
             tell("done")
         except Refusal as error:
             tell("error", str(error))
-        except ValueError as error:
-            tell("error", f"The inputs do not fit the model ({error}) Give one array per input, in order, HWC or CHW.")
         except qbruntime.QbRuntimeError as error:
             tell(
                 "error",
