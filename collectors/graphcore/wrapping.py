@@ -58,7 +58,9 @@ def profile_command(job: Job, recorder: Recorder) -> None:
         kept = recorder.folder
         if kept.is_relative_to(job.workspace.path):
             kept = shutil.copytree(kept, new_default_folder(job.model.name), dirs_exist_ok=True)
-        raise CollectError(f"{job.model.name} {_ending(status)}. For what Poplar recorded, run `npuprof report {kept}`.")
+        raise CollectError(
+            f"{job.model.name} {_ending(status)}. For what Poplar recorded, run `npuprof report {kept}`."
+        )
 
 
 def _ending(status: int) -> str:

@@ -101,7 +101,7 @@ class _Listener:
             heard = True
         return heard
 
-    def on_device(self, name: str | None, version: str) -> None:
+    def on_device(self, name: str, version: str) -> None:
         header = capture_of(self.job.model.name, name, tools={"qbruntime": version})
         self.push = self.stack.enter_context(
             self.recorder.stream(header, self._decode, self.job.warmup + self.job.runs)

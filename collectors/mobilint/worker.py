@@ -46,11 +46,12 @@ class Session:
         self.good_runs = self.failures_in_a_row = self.windows = 0
         self.latencies_us: list[int] = []
         self.busy_us = 0
+        self.device_name = ""
 
     def profile(self) -> None:
         self.accelerator = self._open_device()
-        name = getattr(self.accelerator, "get_device_name", lambda: None)()
-        self.tell("device", name, qbruntime.__version__.lstrip("v"))
+        self.device_name = getattr(self.accelerator, "get_device_name", str)()  # release 1.0 has none
+        self.tell("device", self.device_name, qbruntime.__version__.lstrip("v"))
         if self.job["resident"]:
             return self._profile_resident()
         try:
@@ -106,16 +107,13 @@ class Session:
         clusters = [qbruntime.Cluster.Cluster0, qbruntime.Cluster.Cluster1]
         cores = [qbruntime.CoreId(cluster, qbruntime.Core[f"Core{n}"]) for cluster in clusters for n in range(4)]
         arguments: dict[str, dict[str, Any]] = {
-            "single": {"core_ids": cores[: count or (1 if "regulus" in self._device_name() else 8)]},
+            "single": {"core_ids": cores[: count or (1 if "regulus" in self.device_name else 8)]},
             **dict.fromkeys(("multi", "global4"), {"clusters": clusters[: (count or 8) // 4]}),  # noqa: RUF024
             "global8": {},
         }
         if mode != "auto" and not getattr(config, f"set_{mode}_core_mode")(**arguments[mode]):
             raise Refusal(f"The runtime refuses core_mode={mode} with these cores.")
         return config
-
-    def _device_name(self) -> str:
-        return getattr(self.accelerator, "get_device_name", str)().lower()
 
     def _inputs(self, model: Any) -> list[Arrays]:
         shapes = model.get_model_input_shape()

@@ -16,7 +16,7 @@ from npuprof.parsers.records.cells import DecimalMark
 from npuprof.parsers.records.cleaning import typed_ops
 from npuprof.parsers.records.columns import MAX_CELLS, Records, match_columns
 from npuprof.parsers.records.delimited import find_header, read_delimited
-from npuprof.parsers.records.runs import capture_of, joined
+from npuprof.parsers.records.runs import capture_of, joined, with_cut_run_failed
 from npuprof.settings import setting
 
 
@@ -32,7 +32,7 @@ def capture_from_frame(ops: pd.DataFrame, model: str) -> Capture:
         ops = ops.reset_index(levels)
     names, notes = match_columns([str(label) for label in ops.columns], "The DataFrame")
     records = Records("The DataFrame", to_arrow(ops.set_axis(names, axis="columns")), notes=notes)
-    return capture_of(*typed_ops(records, None), model=model, source="records", may_be_cut=False)
+    return capture_of(*typed_ops(records, None), model=model, source="records")
 
 
 def _read_parquet(file: SourceFile) -> Records:
@@ -57,10 +57,12 @@ def _read_parquet(file: SourceFile) -> Records:
 def _parse(
     read: Callable[[SourceFile], Records], source: str, files: Sequence[SourceFile], settings: RecordSettings
 ) -> Capture:
-    parts = [typed_ops(read(file), settings.decimal) for file in files]
+    records = [read(file) for file in files]
+    parts = [typed_ops(one, settings.decimal) for one in records]
     ops = joined([ops for ops, _ in parts], [file.name for file in files])
     notes = tuple(dict.fromkeys(note for _, notes in parts for note in notes))
-    return capture_of(ops, notes, model=Path(files[0].name).stem, source=source, may_be_cut=source == "csv")
+    capture = capture_of(ops, notes, model=Path(files[0].name).stem, source=source)
+    return with_cut_run_failed(capture, records[-1].open_column) if records[-1].is_text else capture
 
 
 FORMATS = (

@@ -30,6 +30,7 @@ class Records:
     is_text: bool = False  # the source has no types, and its text may be escaped
     keeps_spaces: bool = True  # false where spaces around a cell are only padding
     separator: str | None = None
+    open_column: str | None = None  # of the last cell, if no line break shows that it is whole
 
 
 def _letters(heading: str) -> str:

@@ -67,7 +67,8 @@ def read_delimited(file: SourceFile) -> Records:
     except pa.ArrowInvalid:
         table = _read_untidy(file, header, kept)
     _check_quotes(file, header, table)
-    return Records(file.name, table.rename_columns(names), notes, True, header.is_quoted, header.separator)
+    open_column = None if file.data.endswith((b"\n", b"\r")) else kept.get(str(len(header.cells) - 1))
+    return Records(file.name, table.rename_columns(names), notes, True, header.is_quoted, header.separator, open_column)
 
 
 def _read(file: SourceFile, header: Header, types: dict[str, pa.DataType], on_ragged_row: Any = None) -> pa.Table:

@@ -1,6 +1,7 @@
 """The runs behind a table of ops: which are warm-up, which failed, and how long each took."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -46,16 +47,24 @@ def joined(tables: Sequence[pd.DataFrame], file_names: Sequence[str]) -> pd.Data
     return pd.concat(tables, ignore_index=True)
 
 
-def capture_of(ops: pd.DataFrame, notes: tuple[str, ...], *, model: str, source: str, may_be_cut: bool) -> Capture:
+def capture_of(ops: pd.DataFrame, notes: tuple[str, ...], *, model: str, source: str) -> Capture:
     if "run_status" not in ops and "status" in ops and (_statuses(ops["status"].drop_duplicates()) == "ok").any():
         ops = ops.rename(columns={"status": "run_status"})
     run_columns = [column for column in RUN_COLUMNS if column in ops]
     fields = {"model": model, "source": source, "notes": notes, "provenance": {"ops": "unstated", "runs": "unstated"}}
     capture = make_capture(ops=ops.drop(columns=run_columns), **fields)
-    runs = capture.runs.assign(**_run_figures(ops[run_columns], capture.ops["run_id"]))
-    if may_be_cut and runs["status"].iloc[-1] == "ok" and _last_run_stops_early(capture.ops):
-        runs.loc[runs.index[-1], "status"] = "cut short: its records stop partway through the model"
-    return make_capture(runs=runs, ops=capture.ops, **fields)
+    figures = _run_figures(ops[run_columns], capture.ops["run_id"])
+    runs = schema.conform("runs", capture.runs.assign(**figures))
+    return replace(capture, runs=runs.fillna({"warmup": False, "status": "ok"}))
+
+
+def with_cut_run_failed(capture: Capture, open_column: str | None) -> Capture:
+    """A text file has no end mark, so only the runs before it can show that the last was cut short."""
+    if not (_last_run_stops_early(capture.ops) or _last_cell_lacks_digits(capture.ops, open_column)):
+        return capture
+    runs = capture.runs
+    is_cut = (runs["run_id"] == capture.ops["run_id"].iloc[-1]) & (runs["status"] == "ok")
+    return replace(capture, runs=runs.assign(status=runs["status"].mask(is_cut, "the file ends partway through it")))
 
 
 def _statuses(column: pd.Series) -> pd.Series:
@@ -80,8 +89,6 @@ def _run_figures(columns: pd.DataFrame, run_ids: pd.Series) -> dict[str, pd.api.
                 "Give each inference its own run_id."
             )
         figures[RUN_COLUMNS[column]] = by_run.first().array
-    if "status" in figures:
-        figures["status"] = figures["status"].fillna("ok")
     return figures
 
 
@@ -92,3 +99,12 @@ def _last_run_stops_early(ops: pd.DataFrame) -> bool:
         return False
     names, last = ops["name"].array.codes, len(ops) - lengths[-1]
     return np.array_equal(names[last:], names[last - lengths[-2] :][: lengths[-1]])
+
+
+def _last_cell_lacks_digits(ops: pd.DataFrame, column: str | None) -> bool:
+    """A lost digit makes a number a tenth of what it was in the same op's other runs."""
+    if column not in ("cycles", "duration_ns", "critical_cycles"):
+        return False
+    last = ops.iloc[-1]
+    others = ops.loc[(ops["name"] == last["name"]) & (ops["run_id"] != last["run_id"]), column].dropna()
+    return not others.empty and (pd.isna(last[column]) or last[column] < others.min() / 5)

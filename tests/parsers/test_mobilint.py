@@ -108,9 +108,7 @@ def test_real_traces_with_no_inference(name, message):
 
 
 EVENTS = st.lists(
-    st.tuples(
-        st.sampled_from(["infer", "run npu", "copy to npu", "other"]), st.sampled_from("BE"), st.integers(1, 2)
-    ),
+    st.tuples(st.sampled_from(["infer", "run npu", "copy to npu", "other"]), st.sampled_from("BE"), st.integers(1, 2)),
     max_size=30,
 ).map(lambda items: [event(name, phase, at // 2, thread) for at, (name, phase, thread) in enumerate(items)])
 
@@ -149,7 +147,10 @@ def test_a_cut_file_is_refused_and_a_damaged_one_does_no_harm(data):
 
 @pytest.mark.parametrize(
     ("name", "latency_us", "phases_us"),
-    [("a", 3522, [13, 94, 17, 312, 4, 688, 1786, 6, 112, 12]), ("b", 4171, [11, 109, 15, 401, 3, 949, 1903, 7, 279, 11])],
+    [
+        ("a", 3522, [13, 94, 17, 312, 4, 688, 1786, 6, 112, 12]),
+        ("b", 4171, [11, 109, 15, 401, 3, 949, 1903, 7, 279, 11]),
+    ],
 )
 def test_real_aries_traces(corpus, name, latency_us, phases_us):
     profile = npuprof.load(corpus / f"public/mobilint/aries_resnet50_sync_{name}.json")

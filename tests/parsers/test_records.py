@@ -101,7 +101,9 @@ def test_the_decimal_mark_can_be_named():
     assert "rounded" in " ".join(rounded.notes)
 
 
-@pytest.mark.parametrize("cell", ["9007199254740993", "9007199254740993.0", '"9,007,199,254,740,993"', "9.007199254740993e15"])
+@pytest.mark.parametrize(
+    "cell", ["9007199254740993", "9007199254740993.0", '"9,007,199,254,740,993"', "9.007199254740993e15"]
+)
 def test_counters_stay_exact(cell):
     assert read(f"name,cycles\na,{cell}\nb,\nc,2.0\n").ops["cycles"].tolist() == [2**53 + 1, pd.NA, 2]
 

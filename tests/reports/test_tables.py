@@ -10,7 +10,25 @@ import npuprof
 from tests.support import profile_of
 
 SUFFIXES = pytest.mark.parametrize("suffix", [".csv", ".parquet"])
-AWKWARD = ["=1+1", "+x", "@x", "-x", "\t=1", " =1", "'=1", "''-", "'", "", "NA", "null", "007", "a\nb", "a\r\n", '"', "é "]
+AWKWARD = [
+    "=1+1",
+    "+x",
+    "@x",
+    "-x",
+    "\t=1",
+    " =1",
+    "'=1",
+    "''-",
+    "'",
+    "",
+    "NA",
+    "null",
+    "007",
+    "a\nb",
+    "a\r\n",
+    '"',
+    "é ",
+]
 
 
 def values(frame):
