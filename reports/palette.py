@@ -13,6 +13,7 @@ BOUND_COLOURS = {
 ENGINE_COLOURS = {"matrix": "#46587A", "vector": "#8799BB", "dma": "#BCC8DE", "cpu": "#6B6458"}
 DATA_COLOURS = {"weights": "#7654B5", "activations": "#56B4E9", "other": "#B5A583"}
 NEUTRAL = "#7C8799"
+NEUTRAL_TINTS = ("#566173", "#7C8799", "#A3ACBB", "#667388", "#919BAC")  # for engines known only by name
 
 
 def ink_on(colour: str) -> str:

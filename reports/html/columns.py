@@ -12,7 +12,7 @@ class Column(NamedTuple):
 
 
 COLUMNS = (
-    Column("duration_ns", "Time", "ns", "Its part of one inference; the median over runs.", "summed"),
+    Column("duration_ns", "Time", "ns", "Its part of one inference, as the median over runs.", "summed"),
     Column("cycles", "Cycles", "whole", "The same, in cycles of the NPU's clock.", "summed"),
     Column("work_cycles", "Thread cycles", "whole", "Cycles summed over threads or tiles: not a latency.", "summed"),
     Column("share", "Share", "share", "Its part of the latency.", "summed"),

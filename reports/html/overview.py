@@ -7,16 +7,16 @@ import pandas as pd
 
 from npuprof.analysis import Analysis
 from npuprof.analysis.groups import UNNAMED
+from npuprof.provenance import weakest
 from npuprof.reports import headline
 from npuprof.reports.html.templating import VERDICTS
-from npuprof.reports.palette import BOUND_COLOURS, ENGINE_COLOURS, NEUTRAL
+from npuprof.reports.palette import BOUND_COLOURS, ENGINE_COLOURS, NEUTRAL, NEUTRAL_TINTS
 from npuprof.units import format_bytes, format_capacity, format_count, format_share
 
 SMALLEST_SLICE = 0.0005
-_MOST_ENGINES = 4
 _ENGINE_CLASSES = {
     "matrix": ("matrix engine", "The MAC array: convolutions and matrix products."),
-    "vector": ("vector cores", "Programmable cores, for what the MAC array cannot do."),
+    "vector": ("vector unit", "Elementwise and other work that the MAC array cannot do."),
     "dma": ("DMA", "Transfers, while nothing computes."),
     "cpu": ("CPU", "The host processor."),
 }
@@ -37,6 +37,7 @@ def overview(analysis: Analysis) -> dict[str, Any]:
         "target": headline.target_text(analysis),
         "latency": analysis.latency,
         "latency_detail": headline.latency_detail(analysis),
+        "origin": analysis.latency.source or (weakest(*analysis.provenance.values()) if analysis.provenance else None),
         "sources": headline.sources_text(analysis),
         "notes": [note for note in analysis.notes if note not in analysis.latency.incomplete],
         "by_verdict": [
@@ -53,9 +54,9 @@ def _shares(table: pd.DataFrame) -> list[tuple[str, float]]:
 
 
 def _by_engine(analysis: Analysis) -> list[Slice]:
-    """By class where the source gives classes, and otherwise by the engines' own names."""
+    """By class where the source gives most of the time one, and otherwise by the engines' own names."""
     shares = _shares(analysis.engine_classes)
-    if any(name != UNNAMED for name, _ in shares):
+    if shares and shares[0][0] != UNNAMED:
         slices = []
         for name, share in shares:
             label, meaning = _ENGINE_CLASSES.get(name, ("other", "The source gives these engines no class."))
@@ -64,9 +65,9 @@ def _by_engine(analysis: Analysis) -> list[Slice]:
         shares = _shares(analysis.by("engine"))
         if all(name == UNNAMED for name, _ in shares):
             return []
-        slices = [Slice(name, share, NEUTRAL, "") for name, share in shares[:_MOST_ENGINES]]
-        if others := shares[_MOST_ENGINES:]:
-            slices.append(Slice(f"{len(others):,} more", sum(share for _, share in others), NEUTRAL, ""))
+        if len(others := shares[len(NEUTRAL_TINTS) - 1 :]) > 1:
+            shares[-len(others) :] = [(f"{len(others):,} more", sum(share for _, share in others))]
+        slices = [Slice(name, share, tint, "") for (name, share), tint in zip(shares, NEUTRAL_TINTS, strict=False)]
     if (rest := 1 - sum(part.share for part in slices)) >= 4 * SMALLEST_SLICE:
         slices.append(Slice("unattributed", rest, BOUND_COLOURS["unattributed"], VERDICTS["unattributed"]))
     return slices
@@ -85,6 +86,6 @@ def _facts(analysis: Analysis) -> list[tuple[str, str, str]]:
     fast = usage[usage["fast"].fillna(False) & (usage["peak_bytes"].fillna(0) > 0)]
     for row in fast.head(1).itertuples():
         facts.append((f"Peak in {row.memory}", format_capacity(row.peak_bytes), "The most that is live at once."))
-    if len(layers):
+    if len(layers) and len(facts) < 3:
         facts.append(("Layers", f"{len(layers):,}", "Ops of the model, as the source names them."))
     return facts

@@ -12,13 +12,14 @@ from npuprof.analysis.latency import latency_column
 from npuprof.analysis.totals import floats
 from npuprof.reports.html.svg import InlineFigure, inline_figure
 from npuprof.reports.plots import breakdown, memory, roofline, runs, timeline, traffic
-from npuprof.reports.plots.drawing import Chart, MissingDataError
+from npuprof.reports.plots.drawing import Chart, MissingDataError, short_names
 from npuprof.reports.plots.views import format_time, layer_rows
 from npuprof.units import format_bytes_per_s, format_count, format_hz, plural
 
 MAX_MEMORY_MAPS = 3
 MAX_MEMORIES = 16
 SIDE_ROWS = 8
+HEAVIEST_ROWS = 5
 
 
 @dataclass
@@ -62,7 +63,8 @@ def drawn_sections(analysis: Analysis) -> Sections:
     if add("traffic", traffic.draw):
         layers = analysis.layers
         moved = layers.assign(moved=layers["mem_read_bytes"].add(layers["mem_write_bytes"], fill_value=0).fillna(0))
-        sections.heaviest = list(moved[moved["moved"] > 0].nlargest(SIDE_ROWS - 2, "moved").itertuples())
+        moved = moved[moved["moved"] > 0].nlargest(HEAVIEST_ROWS, "moved")
+        sections.heaviest = list(moved.assign(label=short_names(moved["layer"], 28)).itertuples())
     if add("runs", runs.draw):
         sections.run_facts = _run_facts(analysis)
     return sections
@@ -71,10 +73,12 @@ def drawn_sections(analysis: Analysis) -> Sections:
 def _at_peak(analysis: Analysis, name: str) -> dict[str, Any]:
     live = analysis.memory.at_peak
     live = live[(live["memory"].fillna("memory") == name) & live["size_bytes"].notna()]
-    largest = live.head(SIDE_ROWS)
+    usage = analysis.memory.usage.set_index("memory").loc[name]
+    largest = live.head(SIDE_ROWS if pd.notna(usage["peak_step"]) else SIDE_ROWS // 2)
+    largest = largest.assign(name=largest["name"].fillna("unnamed"), layer_row=layer_rows(analysis, largest["layer"]))
     return {
-        "usage": analysis.memory.usage.set_index("memory").loc[name],
-        "tensors": list(largest.assign(layer_row=layer_rows(analysis, largest["layer"])).itertuples()),
+        "usage": usage,
+        "tensors": list(largest.assign(label=short_names(largest["name"], 34)).itertuples()),
         "others": len(live) - len(largest),
     }
 

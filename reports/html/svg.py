@@ -24,6 +24,7 @@ _STYLE: dict[Any, Any] = {
     **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.color", "ytick.color"), _INK),
     **dict.fromkeys(("axes.facecolor", "figure.facecolor"), _PAPER),
     "svg.fonttype": "none",
+    "hatch.linewidth": 0.8,
 }
 # Text between tags is the user's, and has no `<` or `>` in it, so only what is inside tags is rewritten.
 _TAG = re.compile(r"<[^>]+>")

@@ -11,7 +11,7 @@ from npuprof.errors import InputError
 from npuprof.reports.palette import BOUND_COLOURS, ENGINE_COLOURS, NEUTRAL
 from npuprof.reports.plots import drawing
 from npuprof.reports.plots.drawing import Chart, Frame, Key, MakeAxes, MissingDataError
-from npuprof.reports.plots.views import first_source
+from npuprof.reports.plots.views import first_source, format_time
 from npuprof.units import format_bytes, format_count, format_share, plural
 
 # By the name of what layers are ranked by: a word for it, its axis, and its format.
@@ -37,12 +37,15 @@ def draw(analysis: Analysis, make_axes: MakeAxes, by: str = "layer", top: int = 
     pieces = pieces.assign(row=shown.index.get_indexer(pieces["label"]))
     pieces = pieces[pieces["row"] >= 0].sort_values(["rank", "cost"], ascending=[True, False], kind="stable")
 
-    names = [drawing.short(name, 24) for name in shown.index]
+    width, cells = (drawing.UNDER_HALF, 20) if by == "type" else (drawing.OVER_HALF, 32)
+    names = drawing.short_names(shown.index, cells)
     values = [format(value) for value in shown]
-    if measure == "share" and analysis.latency.source:
-        values = [f"{format_share(share)} · {analysis.latency.part(share)}" for share in shown]
-    left, right = drawing.text_width(*names) + 12, drawing.text_width(*values) + 4
-    ax = make_axes(Frame(drawing.HALF, 19 * len(shown), left=left, right=right))
+    times = pieces.groupby("row")["time"].sum(min_count=1)
+    if measure == "share" and times.notna().all():
+        unit = "cycles" if analysis.layers["duration_ns"].isna().all() else "ns"
+        values = [f"{value} · {format_time(time, unit)}" for value, time in zip(values, times, strict=True)]
+    left, right = drawing.text_width(*names) + 12, 0.9 * drawing.text_width(*values) + 6
+    ax = make_axes(Frame(width, 19 * len(shown), left=left, right=right))
     ax.set(xlim=(0, shown.iloc[0]), ylim=(len(shown) - 0.4, -0.5))
     drawing.tidy(ax, xlabel)
     drawing.name_rows(ax, names, range(len(shown)))
@@ -60,12 +63,17 @@ def draw(analysis: Analysis, make_axes: MakeAxes, by: str = "layer", top: int = 
         end - length, end, row - 0.34, row + 0.34, *(pieces[c].to_numpy() for c in ("colour", "layer"))
     )
     drawing.fill(ax, drawing.merged(bars, ax))
-    chart = Chart(ax, f"{word} by {by.replace('_', ' ')}", first_source(analysis, f"layers.{measure}"), marks=[bars])
+    chart = Chart(
+        ax,
+        f"{word} by {by.replace('_', ' ')}",
+        first_source(analysis, f"layers.{measure}", "layers.mem_read_bytes"),
+        marks=[bars],
+    )
     if by in ("layer", "type", "block"):
         chart.keys = drawing.keys_for(BOUND_COLOURS, bars["colour"])
     waits = bars.assign(x0=end - pieces["wait"].to_numpy())
     waits = waits[waits["x1"] - waits["x0"] > 2 * drawing.data_per_point(ax)[0]]
-    if len(waits):
+    if len(waits) and by == "layer":
         drawing.fill(ax, waits, hatch=drawing.HATCH)
         chart.keys.append(Key("waiting on memory", NEUTRAL, "hatch"))
     if len(totals) > top:
@@ -91,5 +99,7 @@ def _pieces(analysis: Analysis, by: str) -> tuple[pd.DataFrame, str]:
         labels, costs = table[by], table["share"]
         colours = {"bound": BOUND_COLOURS, "engine_class": ENGINE_COLOURS}.get(by, {})
         columns = {"colour": [colours.get(name, NEUTRAL) for name in labels], "rank": 0, "layer": -1, "wait": np.nan}
+    time = "cycles" if analysis.layers["duration_ns"].isna().all() else "duration_ns"
+    columns["time"] = floats(table[time]) if time in table else np.nan
     pieces = pd.DataFrame({"label": labels.to_numpy(object, na_value=UNNAMED), "cost": floats(costs), **columns})
     return pieces[pieces["cost"] > 0], str(costs.name)

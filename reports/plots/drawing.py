@@ -1,5 +1,6 @@
 """What every chart shares. Lengths are in points, and users' text is never read as markup."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -20,7 +21,7 @@ from npuprof.errors import InputError
 from npuprof.reports.console import fitted
 from npuprof.reports.palette import BOUND_COLOURS, ink_on
 
-FULL, TWO_THIRDS, HALF = 840, 560, 400  # widths
+FULL, TWO_THIRDS, OVER_HALF, UNDER_HALF = 840, 560, 460, 355  # widths
 FONT_SIZE, SMALL_FONT_SIZE, CHARACTER_WIDTH = 9, 8, 5.3
 FAINT = 0.68  # the opacity of secondary text
 HATCH = "////"  # always means waiting on memory
@@ -108,6 +109,29 @@ def short(text: object, cells: int) -> str:
     return fitted(text, cells).plain
 
 
+def short_names(names: Iterable[object], cells: int) -> list[str]:
+    """Shortened so that they still differ: paths lose the parts that they share, and what is still alike is numbered."""
+    whole = list(map(str, names))
+    shortened = [short(name, cells) for name in whole]
+    for alike in _alike(whole, shortened):
+        paths = [whole[index].split("/") for index in alike]
+        for index, path in zip(alike, paths, strict=True):
+            own = ["…" if all(other[n : n + 1] == [part] for other in paths) else part for n, part in enumerate(path)]
+            kept = re.sub("(…/)+", "…/", "/".join([*own[:-1], path[-1]]))
+            shortened[index] = short(kept if cell_len(kept) <= cells else kept.replace("…/", ""), cells)
+    for alike in _alike(whole, shortened):
+        for number, index in enumerate(alike, 1):
+            shortened[index] = f"{short(shortened[index], cells - 4)} ({number})"
+    return shortened
+
+
+def _alike(whole: list[str], shortened: list[str]) -> list[list[int]]:
+    groups: dict[str, list[int]] = {}
+    for index, name in enumerate(shortened):
+        groups.setdefault(name, []).append(index)
+    return [group for group in groups.values() if len({whole[index] for index in group}) > 1]
+
+
 def text_width(*texts: str) -> float:
     return CHARACTER_WIDTH * max(map(cell_len, texts), default=0)
 
@@ -193,12 +217,12 @@ def label_boxes(ax: Axes, shapes: pd.DataFrame, names: Any) -> None:
     step_x, step_y = data_per_point(ax)
     x0, x1, y0, y1 = (shapes[side].to_numpy() for side in ("x0", "x1", "y0", "y1"))
     cells = ((x1 - x0) / step_x - 6) // (CHARACTER_WIDTH * SMALL_FONT_SIZE / FONT_SIZE)
-    roomy = np.flatnonzero((cells >= 4) & ((y1 - y0) / step_y >= SMALL_FONT_SIZE + 3))
+    roomy = np.flatnonzero((cells >= 4) & ((y1 - y0) / step_y >= SMALL_FONT_SIZE + 2))
     placed: list[int] = []
     for box in roomy[np.argsort(-cells[roomy], kind="stable")][:_MOST_LABELS]:
         name = short(names[box], min(int(cells[box]), 60))
         covers = (x0[placed] < x1[box]) & (x1[placed] > x0[box]) & (y0[placed] < y1[box]) & (y1[placed] > y0[box])
-        if not covers.any() and (cells[box] >= 11 or name == names[box]):
+        if not covers.any() and (cells[box] >= 14 or name == names[box]):
             placed.append(box)
             write(ax, name, x0[box], (y0[box] + y1[box]) / 2, 3, color=ink_on(shapes["colour"].iloc[box]))
 
@@ -206,6 +230,15 @@ def label_boxes(ax: Axes, shapes: pd.DataFrame, names: Any) -> None:
 def stack(row: np.ndarray, length: np.ndarray) -> np.ndarray:
     """Where each piece starts, when those of a row are laid end to end in the order given."""
     return pd.Series(length).groupby(row).cumsum().to_numpy() - length
+
+
+def joined(shapes: pd.DataFrame, ax: Axes) -> pd.DataFrame:
+    """Boxes of one layer that follow each other in a lane, as one box: room for a name that none has alone."""
+    shapes = shapes.sort_values(["y0", "x0"])
+    before = shapes[["x1", "y0", "layer"]].shift()
+    follows = (shapes["x0"] - before["x1"]).abs() < data_per_point(ax)[0]
+    stretch = (~(follows & (shapes["layer"] == before["layer"]) & (shapes["y0"] == before["y0"]))).cumsum()
+    return shapes[~stretch.duplicated()].assign(x1=shapes["x1"].groupby(stretch).transform("max"))
 
 
 def merged(shapes: pd.DataFrame, ax: Axes) -> pd.DataFrame:

@@ -1,5 +1,7 @@
 """Each layer's arithmetic rate against its MACs per byte, under the target's roofs."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -12,12 +14,13 @@ from npuprof.provenance import weakest
 from npuprof.reports.palette import BOUND_COLOURS, NEUTRAL
 from npuprof.reports.plots import drawing
 from npuprof.reports.plots.drawing import Chart, Frame, Key, MakeAxes, MissingDataError
-from npuprof.reports.plots.views import bytes_by_memory
+from npuprof.reports.plots.views import bytes_by_memory, typical_ops
 from npuprof.units import format_bytes_per_s, format_count, format_share, plural
 
 MAX_POINTS = 2_000
 _MARKERS = "osD^"  # by memory
-_LABELS = 5
+_LABELS = 6
+_MAIN_SHARE = 0.995
 _SMALLEST, _LARGEST = 2.2, 13  # radii
 
 
@@ -30,12 +33,15 @@ def draw(analysis: Analysis, make_axes: MakeAxes, memory: str | None = None) -> 
     roofs = roofs.iloc[:0] if in_cycles else roofs
     if not peak and roofs.empty:
         raise MissingDataError("A roofline needs the chip's peak MAC rate or bandwidth: give --target or --bandwidth.")
-    notes = _left_out(layers, dots)
+    drawn = _worth_drawing(dots)
+    notes = _left_out(layers, dots, drawn)
     if not peak:
         notes.append("The peak MAC rate is unknown, so there is no flat roof: give a --target that states it.")
     if roofs.empty:
         notes.append(f"There is no sloping roof without the {'--clock' if in_cycles else '--bandwidth'}.")
-    dots = dots.head(MAX_POINTS)
+    dots = drawn
+    if (dots["busy_s"] > 1.1 * dots["time"]).any() and not in_cycles:
+        notes.append("A layer can lie above its slope when its transfers overlap other layers' work.")
     x, y = dots["intensity"].to_numpy(), dots["rate"].to_numpy()
 
     ax = make_axes(Frame(drawing.TWO_THIRDS, 300, left=52))
@@ -48,7 +54,6 @@ def draw(analysis: Analysis, make_axes: MakeAxes, memory: str | None = None) -> 
         axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high / low < 400 else (1,), numticks=12))
         axis.set_minor_locator(NullLocator())
         axis.set_major_formatter(lambda value, _: format_count(value))
-    _draw_roofs(ax, roofs, peak, unit, analysis.capture.ops["peak_ratio"].dropna().unique())
 
     weight = time[dots["layer_row"]]
     radius = np.maximum(_LARGEST * np.sqrt(weight / weight.max()) * min(1, (150 / len(dots)) ** 0.25), _SMALLEST)
@@ -60,7 +65,13 @@ def draw(analysis: Analysis, make_axes: MakeAxes, memory: str | None = None) -> 
         style = {"alpha": 0.82, "edgecolors": drawing.paper(), "linewidths": 0.6, "zorder": 3}
         ax.scatter(x[own], y[own], area[own], list(colours[own]), marker=marker, **style)
         keys.append(Key(f"bytes of {drawing.short(', '.join(memories[index :: len(_MARKERS)]), 30)}", NEUTRAL, marker))
-    _label_dots(ax, x, y, radius, layers["layer"].array[dots["layer_row"].to_numpy()[:_LABELS]])
+    room = _Room(ax, x, y, radius)
+    _draw_slopes(ax, room, roofs, peak)
+    if peak:
+        ratios = typical_ops(analysis)["peak_ratio"].dropna().value_counts().index
+        _draw_peaks(ax, room, roofs, peak, unit, sorted({1.0, *ratios[:2]}))
+    for dot, name in enumerate(drawing.short_names(layers["layer"].array[dots["layer_row"].to_numpy()[:_LABELS]], 24)):
+        _label_dot(ax, room, name, x[dot], y[dot], radius[dot])
 
     texts = [
         f"{format_count(rate)} {unit}{f', {format_share(rate / peak)} of the peak,' if peak else ''} "
@@ -87,63 +98,99 @@ def _dots(analysis: Analysis, time: np.ndarray, memory: str | None) -> tuple[pd.
     dots = dots[dots["rate"] > 0].sort_values("time", ascending=False, kind="stable")
     if dots.empty:
         needs = [what for what, lacks in lacking.items() if lacks] or list(lacking)
-        raise MissingDataError(f"A roofline needs each layer's {' and '.join(needs)}.")
+        raise MissingDataError(f"A roofline needs each layer's {', '.join(needs[:-2] + [' and '.join(needs[-2:])])}.")
     return dots, pairs.groupby("memory")["bandwidth"].first().dropna().nlargest(len(_MARKERS))
 
 
-def _left_out(layers: pd.DataFrame, dots: pd.DataFrame) -> list[str]:
+def _worth_drawing(dots: pd.DataFrame) -> pd.DataFrame:
+    """Without the layers that take next to no time and lie so far out that they would squeeze all the others."""
+    dots = dots.head(MAX_POINTS)
+    main = dots[dots["time"].cumsum() - dots["time"] <= _MAIN_SHARE * dots["time"].sum()]
+    for axis in ("intensity", "rate"):
+        dots = dots[dots[axis].between(main[axis].min() / 5, main[axis].max() * 5)]
+    return dots
+
+
+def _left_out(layers: pd.DataFrame, dots: pd.DataFrame, drawn: pd.DataFrame) -> list[str]:
     notes, share = [], layers["share"].fillna(0).to_numpy(float)
     for rows, why in (
         (np.setdiff1d(np.arange(len(layers)), dots["layer_row"]), "with no MACs, bytes or time"),
-        (dots["layer_row"].to_numpy()[MAX_POINTS:], f"shorter than these {MAX_POINTS:,}"),
+        (np.setdiff1d(dots["layer_row"], drawn["layer_row"]), "among the shortest"),
     ):
         if len(rows):
-            notes.append(
-                f"Not drawn: {plural(len(rows), 'layer')} {why} ({format_share(share[rows].sum())} of the time)."
-            )
-    return notes
+            notes.append(f"{plural(len(rows), 'layer')} {why} ({format_share(share[rows].sum())} of the time)")
+    return [f"Not drawn: {', and '.join(notes)}."] if notes else []
 
 
-def _draw_roofs(ax: Axes, roofs: pd.Series, peak: float | None, unit: str, peak_ratios: np.ndarray) -> None:
+class _Room:
+    """The parts of the axes that dots and labels already cover, in points from the lower left corner."""
+
+    def __init__(self, ax: Axes, x: np.ndarray, y: np.ndarray, radius: np.ndarray) -> None:
+        self._ax, self.size = ax, drawing.axes_size(ax)
+        centres, half = self.locate(x, y), 0.8 * radius[:, None]
+        self._low, self._high = centres - half, centres + half
+
+    def locate(self, x: Any, y: Any) -> np.ndarray:
+        return (self._ax.transData.transform(np.c_[x, y]) - self._ax.bbox.p0) * 72 / self._ax.figure.dpi
+
+    def crowding(self, centres: np.ndarray, half: Any) -> int:
+        """How many things these boxes would cover. The edge of the axes counts as many."""
+        low, high = (centres - half)[:, None], (centres + half)[:, None]
+        outside = (low < 0).any() or (high > self.size).any()
+        return int(((self._low < high) & (self._high > low)).all(axis=2).sum() + 1000 * outside)
+
+    def take(self, centres: np.ndarray, half: Any) -> None:
+        self._low, self._high = np.r_[self._low, centres - half], np.r_[self._high, centres + half]
+
+
+def _roof(ax: Axes, x: list[float], y: list[float], linestyle: str = "-") -> None:
+    ax.plot(x, y, color=drawing.ink(), linewidth=1.2, alpha=0.75, linestyle=linestyle)
+
+
+def _draw_slopes(ax: Axes, room: _Room, roofs: pd.Series, peak: float | None) -> None:
+    """Each is named along its length, wherever there is most room."""
     (left, right), (bottom, top) = ax.get_xlim(), ax.get_ylim()
-    line = {"color": drawing.ink(), "linewidth": 1.2, "alpha": 0.75}
-    width, height = drawing.axes_size(ax)
-    angle = np.degrees(np.arctan2(height / np.log(top / bottom), width / np.log(right / left)))
-    previous = np.inf
     for name, bandwidth in roofs.items():
-        first, last = max(left, bottom / bandwidth), min((peak or top) / bandwidth, right)
-        if first < last:
-            ax.plot([first, last], [first * bandwidth, last * bandwidth], **line)
-            at, below = first * (last / first) ** 0.08, previous / bandwidth < 1.6
-            away = np.array([-np.sin(np.radians(angle)), np.cos(np.radians(angle))]) * (-8 if below else 7)
-            text = f"{drawing.short(name, 20)} {format_bytes_per_s(bandwidth)}"
-            drawing.write(ax, text, at, at * bandwidth, *away, rotation=angle, rotation_mode="anchor", weight="bold")
-            previous = bandwidth
-    if peak:
-        for part in sorted({1.0, *peak_ratios[:3]}):
-            first = peak * part / roofs.max() if len(roofs) else left
-            ax.plot([first, right], [peak * part] * 2, linestyle="-" if part == 1 else "--", **line)
-            text = f"{'Peak' if part == 1 else 'At another precision,'} {format_count(peak * part)} {unit}"
-            drawing.write(ax, text, right, peak * part, -2, 7, ha="right", weight="bold" if part == 1 else "normal")
-        if len(roofs):
-            across = np.array([left, max(peak / roofs.max(), left), right])
-            ax.fill_between(across, bottom, np.minimum(across * roofs.max(), peak), color=NEUTRAL, alpha=0.07, lw=0)
+        ends = np.array([max(left, bottom / bandwidth), min((peak or top) / bandwidth, right)])
+        if ends[0] >= ends[1]:
+            continue
+        _roof(ax, list(ends), list(ends * bandwidth))
+        first, last = room.locate(ends, ends * bandwidth)
+        length = np.hypot(*(last - first))
+        along = (last - first) / length
+        text = f"{drawing.short(name, 20)} {format_bytes_per_s(bandwidth)}"
+        letters = np.arange(3, drawing.text_width(text), 6)[:, None] * along
+        starts = np.arange(14, max(length - drawing.text_width(text), 15), 12)
+        shifts = [start * along + side * np.array([-along[1], along[0]]) for side in (7, -8) for start in starts]
+        shift = min(shifts, key=lambda shift: room.crowding(first + shift + letters, 5))
+        room.take(first + shift + letters, 5)
+        angle = np.degrees(np.arctan2(along[1], along[0]))
+        drawing.write(
+            ax, text, ends[0], ends[0] * bandwidth, *shift, rotation=angle, rotation_mode="anchor", weight="bold"
+        )
 
 
-def _label_dots(ax: Axes, x: np.ndarray, y: np.ndarray, radius: np.ndarray, names: pd.Series) -> None:
-    """The longest layers are named, each on the first side where its name covers nothing."""
-    centres = (ax.transData.transform(np.c_[x, y]) - ax.bbox.p0) * 72 / ax.figure.dpi
-    taken = np.c_[centres - radius[:, None], centres + radius[:, None]]
-    for dot, name in enumerate(drawing.short(name, 20) for name in names):
-        half = np.array([drawing.text_width(name) * 0.45, 5])
-        for side in ((1, 0), (0, -1), (-1, 0), (0.8, -0.9), (0, 1)):
-            middle = centres[dot] + np.array(side) * (half + radius[dot] + 2)
-            low, high = middle - half, middle + half
-            covers = ((taken[:, :2] < high) & (taken[:, 2:] > low)).all(axis=1)
-            covers[dot] = False
-            if not covers.any() and (low > 0).all() and (high < drawing.axes_size(ax)).all():
-                taken = np.r_[taken, [np.r_[low, high]]]
-                align = {1: "left", 0: "center", -1: "right"}[int(np.sign(side[0]))]
-                shift = middle - centres[dot] - [np.sign(side[0]) * half[0], 0]
-                drawing.write(ax, name, x[dot], y[dot], *shift, ha=align, alpha=0.85, zorder=4)
-                break
+def _draw_peaks(ax: Axes, room: _Room, roofs: pd.Series, peak: float, unit: str, ratios: list[float]) -> None:
+    left, right = ax.get_xlim()
+    for part in ratios:
+        rate = peak * part
+        _roof(ax, [rate / roofs.max() if len(roofs) else left, right], [rate, rate], "-" if part == 1 else "--")
+        text = f"{'Peak' if part == 1 else 'At another precision,'} {format_count(rate)} {unit}"
+        drawing.write(ax, text, right, rate, -2, 7, ha="right", weight="bold" if part == 1 else "normal")
+        half = drawing.text_width(text) / 2
+        room.take(room.locate(right, rate) + np.array([-half, 7]), (half, 6))
+    if len(roofs):
+        across = np.array([left, max(peak / roofs.max(), left), right])
+        under = np.minimum(across * roofs.max(), peak)
+        ax.fill_between(across, ax.get_ylim()[0], under, color=NEUTRAL, alpha=0.07, linewidth=0)
+
+
+def _label_dot(ax: Axes, room: _Room, name: str, x: float, y: float, radius: float) -> None:
+    """On the first side where the name covers nothing, or not at all."""
+    half = np.array([drawing.text_width(name) * 0.45, 5])
+    for align, side in (("left", (1, 0)), ("right", (-1, 0)), ("center", (0, -1)), ("center", (0, 1))):
+        shift = np.array(side) * (half + radius + 2)
+        if not room.crowding(room.locate(x, y) + shift, half):
+            room.take(room.locate(x, y) + shift, half)
+            drawing.write(ax, name, x, y, shift[0] - side[0] * half[0], shift[1], ha=align, alpha=0.85, zorder=4)
+            return

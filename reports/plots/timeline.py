@@ -36,7 +36,7 @@ def draw(analysis: Analysis, make_axes: MakeAxes) -> Chart:
     gauges = {} if sees_transfers else _gauges(analysis)
 
     names = [drawing.short(name, 26) for name in (*engines, *([_WAIT_LANE] if sees_transfers else gauges))]
-    lane_height = float(np.clip(260 / len(names), 14, 34))
+    lane_height = float(np.clip(260 / len(names), 14, 32))
     ax = make_axes(Frame(drawing.FULL, lane_height * len(names), left=drawing.text_width(*names) + 12, right=56))
     ax.set(xlim=(0, end), ylim=(len(names) - 0.4, -0.5))
     what = "Time" if layout.unit == "ns" else "Cycles"
@@ -49,14 +49,15 @@ def draw(analysis: Analysis, make_axes: MakeAxes) -> Chart:
         busy = _covered(start[lane == index], length[lane == index]) / end
         drawing.write(ax, f"{format_share(busy)} busy", end, index, 6, alpha=drawing.FAINT)
 
-    half = np.where(ops["kind"] == "transfer", 0.25, 0.4)
+    half = np.where(ops["kind"] == "transfer", 0.3, 0.4)
     colours = drawing.bound_colours(analysis.layers)[layer]
     shapes = drawing.boxes(start, start + length, lane - half, lane + half, colours, layer)
     visible = drawing.merged(shapes, ax)
     if len(visible) > MAX_BOXES:
         notes.append(f"Drawn: the longest of {len(ops):,} ops. The Perfetto trace has them all.")
     drawing.fill(ax, visible := visible.head(MAX_BOXES))
-    drawing.label_boxes(ax, visible, analysis.layers["layer"].to_numpy(object)[visible["layer"]])
+    stretches = drawing.joined(visible, ax)
+    drawing.label_boxes(ax, stretches, analysis.layers["layer"].to_numpy(object)[stretches["layer"]])
     # Every layer keeps its longest op, so that it can be found even where it is too thin to draw.
     marked = shapes.loc[visible.index.union(pd.Series(length).groupby(layer).idxmax())]
     marked["text"] = [
@@ -74,7 +75,7 @@ def draw(analysis: Analysis, make_axes: MakeAxes) -> Chart:
             _draw_gauge(chart, visible, index, name, np.r_[parts, np.nan][visible["layer"]])
         chart.notes.append("In the lower lanes, a full bar is 100% of the layer's time, or of the memory's bandwidth.")
     else:
-        chart.notes.append("The source records no transfers, so it shows nothing of waits on memory.")
+        chart.notes.append("The source records none of the NPU's own transfers, so its waits cannot be marked.")
     return chart
 
 

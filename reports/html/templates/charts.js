@@ -30,11 +30,11 @@ function showTooltip(page, mark, event) {
   if (tooltip.hidden) return;
   tooltip.replaceChildren();
   if (layer) {
-    const numbers = page.columns.filter((column) => column.place === "summed" && layer[column.key] != null).slice(0, 3);
-    const facts = [layer.type && shorten(layer.type, 40), ...numbers.map((c) => `${c.heading} ${format(c.format, layer[c.key])}`)];
+    const numbers = page.tableColumns.filter((column) => layer[column.key] != null).slice(0, 3);
+    const facts = numbers.map((column) => `${column.heading} ${format(column.format, layer[column.key])}`);
     tooltip.append(
-      element("p", {}, element("b", {}, shorten(layer.layer, 120))),
-      element("p", {}, verdictLabel(page, layer.bound), ...facts.filter(Boolean).map((fact) => ` · ${fact}`)),
+      element("p", {}, element("b", {}, shorten(layer.layer, 120)), " ", element("span", { class: "np-faint" }, shorten(layer.type ?? "", 40))),
+      element("p", {}, verdictLabel(page, layer.bound), ...facts.map((fact) => ` · ${fact}`)),
     );
   }
   if (mark.text) tooltip.append(element("p", { class: layer ? "np-faint" : null }, mark.text));

@@ -40,7 +40,7 @@ function setUpDetails(page) {
   }
 
   function evidence(layer) {
-    const said = (label, text) => text && element("p", {}, element("span", { class: "np-faint" }, `${label} `), text);
+    const said = (label, text) => text && element("p", {}, element("span", { class: "said np-faint" }, `${label}: `), text);
     const facts = page.columns.filter((column) => layer[column.key] != null).map((column) => {
       const title = `${column.meaning}${column.source ? ` (${column.source})` : ""}`;
       return element("div", { title }, element("dt", {}, column.heading), element("dd", {}, format(column.format, layer[column.key])));
@@ -65,9 +65,11 @@ function setUpDetails(page) {
     drawnFor = page.chosen;
     const about = [layer.type, layer.engine && `on ${layer.engine}`].filter(Boolean).join(" ");
     const close = element("button", { title: "Escape", click: () => page.choose(-1) }, "Close");
+    // A long list of ops goes last, where it hides nothing.
+    const order = page.counts.ops[layer.index] > 6 ? ["traffic", "tensors", "ops"] : Object.keys(lists);
     panel.replaceChildren(
       element("header", {}, element("h2", { "aria-live": "polite" }, element("span", {}, layer.layer), " ", element("span", { class: "np-faint" }, about)), close),
-      element("div", { class: "panes" }, evidence(layer), element("div", {}, ...Object.keys(lists).map((name) => list(name, layer)))),
+      element("div", { class: "panes" }, evidence(layer), element("div", {}, ...order.map((name) => list(name, layer)))),
     );
     panel.scrollTop = 0;
   });

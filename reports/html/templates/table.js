@@ -7,13 +7,12 @@ const compareText = new Intl.Collator("en", { numeric: true }).compare;
 function setUpTable(page) {
   const { layers } = page;
   const varies = (key) => layers.some((layer) => layer[key] !== layers[0][key]);
-  const hasTime = page.columns.some((column) => column.key === "duration_ns");
-  const numbers = page.columns.filter((column) => column.place !== "details" && !(hasTime && column.key.endsWith("cycles")));
+  const numbers = page.tableColumns;
   const texts = [
     { key: "layer", heading: "Layer" },
-    layers.some((layer) => layer.type) && { key: "type", heading: "Type" },
+    { key: "type", heading: "Type" },
     { key: "bound", heading: "Verdict", meaning: "What sets its pace." },
-  ].filter(Boolean);
+  ];
   const columns = [{ key: "index", heading: "#", meaning: "The order in which layers first ran." }, ...texts, ...numbers];
   const costKey = ["share", "work_cycles", "mem_read_bytes", "macs"].find((key) => numbers.some((c) => c.key === key));
   const view = { sort: costKey ?? "index", descending: Boolean(costKey), limit: FIRST_ROWS, open: new Set() };
@@ -51,10 +50,10 @@ function setUpTable(page) {
         return element("td", { class: "order" }, row.members ? (view.open.has(row.label) ? "▾" : "▸") : String(value + 1));
       case "layer": {
         const state = row.members ? { "aria-expanded": view.open.has(row.label) } : { "data-layer": row.index };
-        return text(element("button", { class: "name", title: value, ...state }, format("name", value)));
+        return text(element("button", { class: "name", title: value, ...state }, shorten(value, 130)));
       }
       case "type":
-        return text(row.members ? plural(row.members.length, "layer") : format("text", value));
+        return element("td", { class: "text type" }, row.members ? plural(row.members.length, "layer") : format("text", value));
       case "bound":
         return text(verdictLabel(page, value));
       case "share": {
@@ -107,14 +106,16 @@ function setUpTable(page) {
   const headings = columns.map((column) => {
     const title = [column.meaning, column.source && `(${column.source})`].filter(Boolean).join(" ");
     const button = element("button", { title, click: () => sortBy(column) }, column.heading);
-    return element("th", { scope: "col", class: texts.includes(column) ? "text" : null }, button);
+    const kind = { index: "order", type: "text type" }[column.key] ?? (texts.includes(column) ? "text" : null);
+    return element("th", { scope: "col", class: kind }, button);
   });
   document.querySelector("#layer-table thead").append(element("tr", {}, ...headings));
   const meaningOf = (term, meaning) => element("div", {}, element("dt", {}, term), element("dd", {}, meaning));
   const bounds = groupBy(layers, "bound");
   const verdicts = Object.keys(page.verdicts).filter((bound) => bounds.has(bound));
+  const mixed = numbers.some((column) => column.source !== numbers[0].source);
   byId("column-meanings").append(
-    ...numbers.map((column) => meaningOf(column.heading, `${column.meaning}${column.source ? ` (${column.source})` : ""}`)),
+    ...numbers.map((column) => meaningOf(column.heading, `${column.meaning}${mixed ? ` (${column.source})` : ""}`)),
     ...verdicts.map((bound) => meaningOf(verdictLabel(page, bound), page.verdicts[bound].meaning)),
   );
 
