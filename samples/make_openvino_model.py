@@ -1,7 +1,7 @@
 """Writes model.xml and model.bin: a small image classifier with random weights, in OpenVINO's IR.
 
-A convolutional stem and three residual blocks do most of the arithmetic. Three inverted bottlenecks move much and
-compute little, and the classifier reads a megabyte of weights to use each once.
+A convolutional stem and three residual blocks do most of the arithmetic. Three inverted bottlenecks with
+squeeze-and-excite move much and compute little, and the classifier reads a million weights to use each once.
 """
 
 import sys
@@ -34,9 +34,16 @@ def conv_relu(x: ov.Node, name: str, channels: int, kernel: int, stride: int = 1
     return op.relu(conv(x, name, channels, kernel, stride, depthwise=depthwise), name=f"{name}_relu")
 
 
+def excite(x: ov.Node, name: str) -> ov.Node:
+    summary = op.reduce_mean(x, [2, 3], True, name=f"{name}/squeeze")
+    gate = op.sigmoid(conv(summary, f"{name}/gate", x.shape[1], 1), name=f"{name}/gate_sigmoid")
+    return op.multiply(x, gate, name=f"{name}/excite")
+
+
 def bottleneck(x: ov.Node, name: str) -> ov.Node:
     wide = conv_relu(x, f"{name}/expand", 4 * x.shape[1], 1)
     wide = conv_relu(wide, f"{name}/depthwise", wide.shape[1], 3, depthwise=True)
+    wide = excite(wide, name)
     return op.add(conv(wide, f"{name}/project", x.shape[1], 1), x, name=f"{name}/add")
 
 

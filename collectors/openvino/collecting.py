@@ -25,16 +25,15 @@ def collect(job: Job, source: Path, recorder: Recorder) -> None:
 
         worker.proceed()
         messages = _without_notes(worker, recorder)
-        settling = []
+        early = []
         while isinstance(ready := next(messages), Run):
-            settling.append(ready)
+            early.append(ready)
         if isinstance(ready, Estimate):
             recorder.save(decoding.estimated_capture(job, ready))
+        elif isinstance(ready, CpuReady):
+            _stream(job, decoding.CpuDecoder(job, ready), worker, chain(early, messages), recorder)
         else:
-            decoder = (
-                decoding.CpuDecoder(job, ready) if isinstance(ready, CpuReady) else decoding.NpuDecoder(job, ready)
-            )
-            _stream(job, decoder, worker, chain(settling, messages), recorder)
+            _stream(job, decoding.NpuDecoder(job, ready, early[0]), worker, chain(early, messages), recorder)
 
 
 def _stream(job: Job, decoder: "Decoder", worker: Worker, messages: Iterator[Any], recorder: Recorder) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from npuprof.collectors.openvino import inputs, runtime
+from npuprof.collectors.openvino.contention import Contention
 from npuprof.collectors.openvino.inputs import Feed
 from npuprof.collectors.openvino.loop import Loop
 from npuprof.collectors.openvino.messages import CpuReady, Note, Request
@@ -14,12 +15,13 @@ from npuprof.collectors.openvino.peaks import cached_peaks
 from npuprof.collectors.openvino.runtime import explained, ov
 from npuprof.collectors.openvino.source_ops import source_ops
 from npuprof.errors import CollectError
-from npuprof.units import format_ns, plural
+from npuprof.units import format_ns, format_share, plural
 
 if TYPE_CHECKING:
     from npuprof.collectors.openvino.worker import Channel
 
 SETTLING_RUNS = 3  # after a reload, besides one for each further set of input shapes
+BUSY_SHARE = 0.15  # of the threads' time
 _MICROSECOND = timedelta(microseconds=1)
 
 
@@ -48,26 +50,30 @@ def profile(core: ov.Core, request: Request, channel: "Channel") -> None:
     device = runtime.device_name(core, "CPU")
     channel.send(CpuReady(runtime.VERSION, device, threads, peaks, graphs, graph_of_input, loader.names, raw))
     channel.wait_until_quiet()
-    _run_all(loop, loader, feeds, [*distinct.values(), *feeds[:1] * (SETTLING_RUNS - 1)])
+    _run_all(loop, loader, feeds, [*distinct.values(), *feeds[:1] * (SETTLING_RUNS - 1)], threads * streams)
 
 
-def _run_all(loop: Loop, loader: "_Loader", feeds: list[Feed], settling: list[Feed]) -> None:
+def _run_all(loop: Loop, loader: "_Loader", feeds: list[Feed], settling: list[Feed], threads: int) -> None:
     request = loader.request
     total = request.warmup + request.runs
     # With several jobs no run's own times can be had, and reloading would gain nothing.
     per_load = request.settings.runs_per_load if request.jobs == 1 else total
     if request.warmup == 0:  # the first run is meant to be cold
         loop = loader.reload(loop)
-    reloads, reloading_ns = 0, 0
+    reloads, reloading_ns, contention = 0, 0, Contention()
     for first in range(0, total, per_load):
         if first:
             start_ns = time.perf_counter_ns()
             loop = loader.reload(loop)
             loop.run((None, feed) for feed in settling)
             reloads, reloading_ns = reloads + 1, reloading_ns + time.perf_counter_ns() - start_ns
-        loop.run((run_id, feeds[run_id % len(feeds)]) for run_id in range(first, min(first + per_load, total)))
+        with contention.watched():
+            loop.run((run_id, feeds[run_id % len(feeds)]) for run_id in range(first, min(first + per_load, total)))
+    if (lost := contention.lost_share(threads)) > BUSY_SHARE:
+        waited = f"The machine was busy: threads waited {format_share(lost)} of the time for a core"
+        loader.channel.send(Note(f"{waited}, which slows long layers most and shows as overhead. Capture again."))
     if reloads:
-        how_often = f"{plural(reloads, 'time')} between runs, to keep op times exact"
+        how_often = f"{plural(reloads, 'time')} between runs, to keep op times accurate"
         loader.channel.send(Note(f"The model was reloaded {how_often}. That took {format_ns(reloading_ns)} in all."))
 
 

@@ -1,5 +1,6 @@
 """Handing what the worker read to the parsers."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Protocol
 
@@ -9,12 +10,18 @@ import numpy as np
 from npuprof.capture import Capture
 from npuprof.collectors.base import Job
 from npuprof.collectors.openvino.messages import CpuReady, Estimate, NpuReady, Run
+from npuprof.errors import CollectError, InputError
+from npuprof.loading import parse_files
+from npuprof.meminfo import combine
+from npuprof.parsers.base import SourceFile
 from npuprof.parsers.openvino_cpu.counters import RunningMeans
 from npuprof.parsers.openvino_cpu.graph import SourceOp, read_graph
 from npuprof.parsers.openvino_cpu.tables import CpuTables
 from npuprof.recording import Batch
 from npuprof.targets import Memory, Target
 from npuprof.units import plural
+
+_BLOB_FILE, _SCHEDULE_FILE = "model.blob", "schedule.json"
 
 
 class Decoder(Protocol):
@@ -53,7 +60,7 @@ class CpuDecoder:
         if len(graphs) > 1:
             notes.append(f"The inputs have {len(graphs)} shapes, which the layers mix. Verdicts are surest with one.")
         header = self._tables.header(job.model.name, "measured" if self._means else "derived")
-        self.header = replace(header, notes=(*notes, *header.notes), tools={"openvino": ready.version}, raw=ready.raw)
+        self.header = _labelled(replace(header, notes=(*notes, *header.notes), raw=ready.raw), job, ready.version)
 
     def decode(self, runs: list[Run]) -> Batch:
         means_us = np.frombuffer(b"".join(run.reading for run in runs), np.int64).reshape(len(runs), -1)
@@ -84,9 +91,46 @@ def _cpu_target(ready: CpuReady) -> Target:
 
 
 class NpuDecoder:
-    def __init__(self, job: Job, ready: NpuReady) -> None:
-        raise NotImplementedError
+    def __init__(self, job: Job, ready: NpuReady, first: Run) -> None:
+        from npuprof.parsers.intel.raw import RawDecoder
+
+        if not first.reading:
+            raise CollectError(
+                "The NPU ran the model, but its driver wrote no raw profiling buffer. Update the driver and OpenVINO."
+            )
+        self._rows, self._decoder = _RunRows(job), RawDecoder(SourceFile(_BLOB_FILE, ready.blob))
+        header = self._decoder.header(first.reading)
+        raw = {_BLOB_FILE: ready.blob, **ready.raw}
+        if ready.schedule and header.traffic.empty:
+            with suppress(InputError):  # the times are good without its bytes
+                files = _compiler_files(ready.blob, ready.schedule)
+                header = combine(parse_files([*files, SourceFile(_buffer_name(first), first.reading)]))
+                raw[_SCHEDULE_FILE] = ready.schedule
+        notes = ("Latency is timed on the host. What the NPU's own clock gives is in runs.device_ns.", *header.notes)
+        header = replace(header, runs=header.runs[:0], ops=header.ops[:0], notes=notes, raw=raw)
+        self.header = _labelled(header, job, ready.version)
+
+    def decode(self, runs: list[Run]) -> Batch:
+        rows = self._rows.of(runs)
+        on_device, ops = self._decoder.decode([run.reading for run in runs], rows["run_id"].tolist())
+        rows |= {"status": on_device["status"].array, "device_ns": on_device["duration_ns"].array}
+        return Batch(rows, ops, {_buffer_name(run): run.reading for run in runs if run.reading})
 
 
 def estimated_capture(job: Job, estimate: Estimate) -> Capture:
-    raise NotImplementedError
+    capture = combine(parse_files(_compiler_files(estimate.blob, estimate.schedule)))
+    # We know both files to be this model's, so how well they matched is not news.
+    notes = tuple(note for note in capture.notes if not note.startswith("The meminfo from"))
+    return _labelled(replace(capture, notes=notes), job, estimate.version)
+
+
+def _compiler_files(blob: bytes, schedule: bytes) -> list[SourceFile]:
+    return [SourceFile(_SCHEDULE_FILE, schedule), SourceFile(_BLOB_FILE, blob)]
+
+
+def _buffer_name(run: Run) -> str:
+    return f"run{run.run_id}.raw.bin"
+
+
+def _labelled(capture: Capture, job: Job, version: str) -> Capture:
+    return replace(capture, model=job.model.name, tools={"openvino": version, **capture.tools})

@@ -53,7 +53,6 @@ class CpuReady:
 @dataclass(frozen=True)
 class NpuReady:
     version: str
-    device: str
     blob: bytes
     schedule: bytes | None  # the compiler's trace, which alone has each layer's bytes
     raw: dict[str, bytes]

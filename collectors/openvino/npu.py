@@ -66,14 +66,11 @@ def profile(core: ov.Core, request: Request, channel: "Channel", platform: str, 
             return buffer_file.read_bytes() if buffer_file.is_file() else b""
 
     loop = Loop(compiled, request.jobs, read_buffer, channel.send)
-    raw = {}
-    if request.settings.save_outputs:
-        loop.run([(None, feeds[0])])
-        raw = loop.check_outputs(request)
     channel.wait_until_quiet()
-    channel.send(NpuReady(runtime.VERSION, runtime.device_name(core, "NPU"), _blob(compiled), schedule, raw))
+    loop.run([(0, feeds[0])])  # only a buffer can tell the parent the NPU's clock
+    channel.send(NpuReady(runtime.VERSION, _blob(compiled), schedule, loop.check_outputs(request)))
     channel.wait_until_quiet()
-    loop.run((run_id, feeds[run_id % len(feeds)]) for run_id in range(request.warmup + request.runs))
+    loop.run((run_id, feeds[run_id % len(feeds)]) for run_id in range(1, request.warmup + request.runs))
 
 
 def _static_model(core: ov.Core, request: Request, channel: "Channel") -> tuple[ov.Model, list[Feed]]:

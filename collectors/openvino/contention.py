@@ -1,0 +1,29 @@
+"""How long our threads were ready to run and had no core. Only Linux says."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+
+class Contention:
+    def __init__(self) -> None:
+        self._waited_ns = self._watched_ns = 0
+
+    @contextmanager
+    def watched(self) -> Iterator[None]:
+        before, start_ns = _waits_ns(), time.perf_counter_ns()
+        yield
+        self._watched_ns += time.perf_counter_ns() - start_ns
+        self._waited_ns += sum(wait_ns - before.get(thread, 0) for thread, wait_ns in _waits_ns().items())
+
+    def lost_share(self, threads: int) -> float:
+        return min(self._waited_ns / max(self._watched_ns * threads, 1), 1)
+
+
+def _waits_ns() -> dict[Path, int]:
+    waits = {}
+    for path in Path("/proc/self/task").glob("*/schedstat"):
+        with suppress(OSError):  # the thread has ended
+            waits[path] = int(path.read_text().split()[1])
+    return waits
