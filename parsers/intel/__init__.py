@@ -24,6 +24,12 @@ FORMATS = (
         recognises=signatures.is_trace,
     ),
     Format(
+        "intel-text",
+        "Intel NPU: text reports of runs",
+        _late("text_report"),
+        recognises=signatures.is_text_report,
+    ),
+    Format(
         "intel-raw",
         "Intel NPU: a blob with its raw profiling buffers, or alone as meminfo",
         _late("raw"),

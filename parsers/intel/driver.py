@@ -12,11 +12,12 @@ from npuprof.errors import InputError
 from npuprof.parsers.base import SourceFile
 from npuprof.parsers.intel.chips import MEMORIES
 from npuprof.parsers.intel.labels import relabel, to_labels
-from npuprof.parsers.intel.names import describe_layer, model_name, tiles_in_names
+from npuprof.parsers.intel.names import model_name, real_types
 from npuprof.parsers.intel.records import MAX_RUN_NS
-from npuprof.parsers.intel.remedies import REMEDIES
+from npuprof.parsers.intel.remedies import remedies
 from npuprof.parsers.intel.signatures import LAYER_RECORD_BYTES, TASK_RECORD_BYTES
-from npuprof.parsers.intel.tasks import MEASURED, UNIT_CLASSES, describe, timed_ops, timed_runs
+from npuprof.parsers.intel.tasks import MEASURED, UNIT_CLASSES, describe, tasks_from_names, timed_ops, timed_runs
+from npuprof.targets import Target
 
 # Both records begin with a name, a type and a code: a task's unit, or a layer's status.
 _HEAD = np.dtype({"names": ["name", "type", "code"], "formats": ["S256", "S50", "<u4"], "offsets": [0, 256, 308]})
@@ -134,9 +135,7 @@ def parse_tasks(files: Sequence[SourceFile]) -> Capture:
     records = _Records(files, _TASKS)
     records.check_one_model()
     unit = _UNITS[records.codes]
-    tile = np.where(unit == "DMA", np.nan, tiles_in_names(records.names))
-    engine = unit + np.where(np.isnan(tile), "", " " + np.nan_to_num(tile).astype(int).astype(str).astype(object))
-    program = describe({"name": records.names, "unit": to_labels(unit), "engine": to_labels(engine), "tile": tile})
+    program = describe(tasks_from_names(records.names, unit))
     # A name is cut at 255 bytes, and may have lost its type.
     types = np.where(program.ops["type"].isna(), relabel(records.types, _stated_type), program.ops["type"])
     program = replace(program, ops=program.ops.assign(type=to_labels(types)))
@@ -156,12 +155,11 @@ def parse_layers(files: Sequence[SourceFile]) -> Capture:
     dpu_ns, shave_ns, dma_ns = (times[name] for name in _LAYER_TIMES)
     computes = dpu_ns + shave_ns > 0
     engine = pd.Categorical.from_codes(np.where(computes, shave_ns > dpu_ns, 2), ["DPU", "SHAVE", "DMA"])
-    real_types = to_labels([describe_layer(name, kind) for name, kind in zip(records.names, types, strict=True)])
     ops = {
         "run_id": records.run_id,
-        "name": records.names[records.head],
+        **dict.fromkeys(("name", "layer"), records.names[records.head]),
         "type": types[records.head],
-        "layer_type": real_types[records.head],
+        "layer_type": real_types(records.names, types)[records.head],
         "engine": engine,
         "engine_class": relabel(engine, UNIT_CLASSES.get),
         "kind": pd.Categorical.from_codes(computes.astype(np.int8), ["transfer", "compute"]),
@@ -183,5 +181,5 @@ def _capture(records: _Records, ops: pd.DataFrame, notes: tuple[str, ...]) -> Ca
         memories=MEMORIES,
         provenance=dict(MEASURED),
         notes=notes,
-        remedies=REMEDIES,
+        remedies=remedies(ops[: records.per_run], Target(), None),
     )

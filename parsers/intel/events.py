@@ -29,12 +29,18 @@ _TEXT_ARGS = {
     "operands": "Input tensors",
 }
 _COUNTER_ARGS = {"active_cycles": "Active cycles", "stall_cycles": "Stall cycles"}
-_OTHER_ARGS = {"name": "name", "out_start": "outStart", "out_end": "outEnd", "lsu_stalls": "LSU0 stalls"}
+_OTHER_ARGS = {"title": "name", "out_start": "outStart", "out_end": "outEnd", "lsu_stalls": "LSU0 stalls"}
 _ARGS = _TEXT_ARGS | _COUNTER_ARGS | _OTHER_ARGS
+_NUMBER_TYPES = {"ts": pa.float64(), "dur": pa.float64(), "pid": pa.int64(), "tid": pa.int64()}
+# The fields of the event that are kept, then those of its args.
+_TASK_FIELDS = ("name", "cat", *_NUMBER_TYPES), (*_TEXT_ARGS, *_COUNTER_ARGS, "lsu_stalls")
+_VARIANT_FIELDS = ("name", "ts", "pid"), ("out_start", "out_end")
 _TOTALS = {"DMA": "Sum of DMA task durations", "DPU": "Sum of DPU task durations", "SHAVE": "Sum of SW task durations"}
+_POOL = pa.system_memory_pool()  # Arrow's own would hold on to what these short-lived arrays took
+_EVENTS_AT_ONCE = 4096  # as Python objects, all events together would take several times the file's size
 
 _Args: Any = msgspec.defstruct(
-    "Args", [(field, str | int | None, None) for field in _ARGS], rename=_ARGS, gc=False, frozen=True
+    "Args", [(field, str | None, None) for field in _ARGS], rename=_ARGS, gc=False, frozen=True
 )
 
 
@@ -55,7 +61,7 @@ class _Workpoint(msgspec.Struct):
 
 
 class _File(msgspec.Struct, rename="camel"):
-    trace_events: list[_Event]
+    trace_events: list[msgspec.Raw]
     task_statistics: dict[str, float] = {}
     workpoint: _Workpoint = msgspec.field(default_factory=_Workpoint)
 
@@ -68,9 +74,9 @@ class Trace:
     tasks: dict[str, Any]  # what `describe` takes
     measured: dict[str, Any]  # starts, durations and counters
     duration_ns: int
-    status: str
+    status: str | None  # of the clock; None in a text report, like the next two
     clock_mhz: float
-    has_lsu_counters: bool  # as on the 4000 and later
+    has_lsu_counters: bool | None  # as on the 4000 and later
 
     @property
     def is_schedule(self) -> bool:
@@ -84,42 +90,31 @@ class Trace:
 def read_trace(file: SourceFile) -> Trace:
     try:
         content = msgspec.json.decode(file.data.removeprefix(codecs.BOM_UTF8), type=_File)
+        events, variants, titles = _read_events(content.trace_events)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise InputError(
             f"{file.name} ({len(file.data):,} bytes) is not a whole Intel NPU trace: {error}. Copy or capture it again."
         ) from error
-    events: list[_Event] = []
-    variants: list[_Event] = []
-    titles = {}
-    for event in content.trace_events:
-        if event.ph == "X" and event.cat in _UNITS:
-            (variants if event.cat == "DPU" and _is_variant(event.name) else events).append(event)
-        elif event.name in ("process_name", "thread_name"):
-            titles[event.pid, event.tid if event.name == "thread_name" else None] = str(event.args.name)
-    content.trace_events = []
-    if not events:
+    if not len(events):
         raise InputError(
             f"{file.name} holds no DMA, DPU or SHAVE tasks. Compile with PERF_COUNT=YES and capture again."
         )
-
-    start_us, duration_us, process = (_numbers(events, field) for field in ("ts", "dur", "pid"))
+    start_us, duration_us, process = (events[field].to_numpy() for field in ("ts", "dur", "pid"))
     if not ((start_us >= 0) & (duration_us >= 0)).all():
         raise InputError(f"{file.name} has a task whose start or duration is missing or negative. Capture it again.")
-    names = to_labels([event.name for event in events])
-    unit = relabel(to_labels([event.cat for event in events]), _UNITS.get)
+    names, unit = _labels(events["name"]), relabel(_labels(events["cat"]), _UNITS.get)
     _check_totals(file.name, content.task_statistics, unit, duration_us)
-    args = [event.args for event in events]
     tasks = {
         "name": names,
         "unit": unit,
-        **_engines(unit, process, _numbers(events, "tid"), titles),
-        **{field: to_labels(list(map(attrgetter(field), args))) for field in _TEXT_ARGS},
+        **_engines(unit, process, events["tid"].to_numpy(), titles),
+        **{field: _labels(events[field]) for field in _TEXT_ARGS},
         "output_elements": _output_elements(names, process, start_us, variants),
     }
     measured = {"start_ns": to_counts(start_us * 1000), "duration_ns": to_counts(duration_us * 1000)}
     for field in _COUNTER_ARGS:
-        if any(counts := list(map(attrgetter(field), args))):
-            measured[field] = to_counts(per_label(to_labels(counts), float))
+        if events[field].null_count < len(events):
+            measured[field] = to_counts(per_label(_labels(events[field]), float))
     return Trace(
         file.name,
         tasks,
@@ -127,17 +122,54 @@ def read_trace(file: SourceFile) -> Trace:
         duration_ns=int((measured["start_ns"] + measured["duration_ns"]).max()),
         status=content.workpoint.status.upper(),
         clock_mhz=content.workpoint.freq,
-        has_lsu_counters=any(map(attrgetter("lsu_stalls"), args)),
+        has_lsu_counters=events["lsu_stalls"].null_count < len(events),
     )
 
 
-def _is_variant(name: str) -> bool:
-    _, mark, number = name.rpartition("/variant_")
-    return bool(mark) and number.isdigit()
+def _read_events(undecoded: list[msgspec.Raw]) -> tuple[pa.Table, pa.Table, dict[tuple[int, int | None], str]]:
+    """The tasks, the DPU variants, and the names of processes and threads. Layer summaries are left out."""
+    decoder, tasks, variants, titles = msgspec.json.Decoder(list[_Event]), [], [], {}
+    for first in range(0, len(undecoded) + 1, _EVENTS_AT_ONCE):
+        events = decoder.decode(b"[%b]" % b",".join(undecoded[first : first + _EVENTS_AT_ONCE]))
+        for event in [event for event in events if event.ph == "M" and event.args.title]:
+            titles[event.pid, event.tid if event.name == "thread_name" else None] = event.args.title
+        own_tasks, own_variants = _split_variants([e for e in events if e.cat in _UNITS and e.ph == "X"])
+        tasks.append(_table(own_tasks, *_TASK_FIELDS))
+        variants.append(_table(own_variants, *_VARIANT_FIELDS))
+    undecoded.clear()
+    return pa.concat_tables(tasks), pa.concat_tables(variants), titles
 
 
-def _numbers(events: list[_Event], field: str) -> np.ndarray:
-    return np.fromiter(map(attrgetter(field), events), float, len(events))
+def _split_variants(events: list[_Event]) -> tuple[list[_Event], list[_Event]]:
+    """The tasks, and the variants under the names of their tasks."""
+    tasks, variants = [], []
+    for event in events:
+        task_name, _, number = event.name.rpartition("/variant_")
+        if task_name and number.isdigit():
+            event.name = task_name
+            variants.append(event)
+        else:
+            tasks.append(event)
+    return tasks, variants
+
+
+def _table(events: list[_Event], fields: tuple[str, ...], arg_fields: tuple[str, ...]) -> pa.Table:
+    args = [event.args for event in events]
+    columns = {field: _column(events, field) for field in fields}
+    return pa.table(columns | {field: _column(args, field) for field in arg_fields})
+
+
+def _column(rows: list[Any], field: str) -> pa.Array:
+    values = list(map(attrgetter(field), rows))
+    if field in _NUMBER_TYPES:
+        return pa.array(values, _NUMBER_TYPES[field], memory_pool=_POOL)
+    return pc.dictionary_encode(pa.array(values, pa.large_string(), memory_pool=_POOL), memory_pool=_POOL)
+
+
+def _labels(texts: pa.ChunkedArray) -> pd.Categorical:
+    encoded = texts.unify_dictionaries(_POOL).combine_chunks(_POOL)
+    categories = pd.Index(encoded.dictionary.to_pandas(), dtype=str)
+    return pd.Categorical.from_codes(encoded.indices.fill_null(-1).to_numpy(), categories, validate=False)
 
 
 def _check_totals(file_name: str, statistics: dict[str, float], unit: pd.Categorical, duration_us: np.ndarray) -> None:
@@ -167,23 +199,20 @@ def _engines(
 
 
 def _output_elements(
-    names: pd.Categorical, process: np.ndarray, start_us: np.ndarray, variants: list[_Event]
+    names: pd.Categorical, process: np.ndarray, start_us: np.ndarray, variants: pa.Table
 ) -> np.ndarray:
     """From its variants, since a task's output shape can be that of all tiles together."""
-    if not variants:
+    if not len(variants):
         return np.full(len(names), np.nan)
-    first, last = (
-        per_label(to_labels([getattr(variant.args, field) for variant in variants]), _corner, (np.nan,) * 3)
-        for field in ("out_start", "out_end")
-    )
-    parents = pa.array([variant.name.rpartition("/")[0] for variant in variants], pa.large_string())
-    name = pc.index_in(parents, pa.array(names.categories.array, pa.large_string())).fill_null(-1).to_numpy()
+    first, last = (per_label(_labels(variants[field]), _corner, (np.nan,) * 3) for field in ("out_start", "out_end"))
+    known = pa.array(names.categories.array, pa.large_string())
+    name = pc.index_in(variants["name"], known, memory_pool=_POOL).fill_null(-1).to_numpy()
     # Names are not unique, so a variant belongs to the last task of its name to start on its tile.
     tasks = pd.DataFrame({"key": _key(names.codes, process, len(names)), "start": start_us, "task": range(len(names))})
     pieces = pd.DataFrame(
         {
-            "key": _key(name, _numbers(variants, "pid"), len(names)),
-            "start": np.nan_to_num(_numbers(variants, "ts")),
+            "key": _key(name, variants["pid"].to_numpy(), len(names)),
+            "start": np.nan_to_num(variants["ts"].to_numpy()),
             "elements": (last - first + 1).clip(0).prod(axis=1),
         }
     )

@@ -14,16 +14,16 @@ from npuprof.parsers.intel.labels import to_labels
 _FUSED_STEPS = {"softmax": "Softmax", "mask_add": "Add", "scale_query": "Multiply"}
 _FUSED_STEP = re.compile(rf"/({'|'.join(_FUSED_STEPS)})(?:/|$)")
 _LAYER_NORM = re.compile(r"layer_?norm|(?<![a-z])ln(?![a-z])", re.IGNORECASE)
-_TYPE = re.compile(r"t_([^/]*)")
+_PORTS = ("Parameter", "Result")  # the model's inputs and outputs
+_TYPE = re.compile(r"t_([^/]*?)(?:_cluster_\d+)?(?:/|$)")
 _FILE_SUFFIXES = re.compile(r"(?:\.(?:schedule|trace|raw|tasks|layers|meta))?\.\w+$")
-_PIECE_SUFFIX = r"(?:(?:/_?|_)cluster_\d+|/(?:part|tile|slice)_\d+)+$"
+_PIECE_SUFFIX = r"(?:/(?:_?cluster|part|tile|slice)_\d+)+$"
 _CLUSTER = r"\?[^?]*cluster_(?P<tile>\d{1,3})[^?]*$"
 
 
 class Step(NamedTuple):
     """One stage in the lowering of a layer. Its tasks differ only in the tile or piece that they cover."""
 
-    layer: str
     type: str | None  # as the compiler files it
     real_type: str | None  # only where that differs
     is_setup: bool  # no part of the model's own work
@@ -32,32 +32,32 @@ class Step(NamedTuple):
     data: str | None  # what its transfers carry, where the name says
 
 
-def describe_layer(layer: str, layer_type: str | None) -> str | None:
-    """The type that users know, if it is not `layer_type`. OpenVINO turns every normalisation into MVN."""
-    return "LayerNorm" if layer_type == "MVN" and _LAYER_NORM.search(layer) else None
+def real_types(layers: pd.Categorical, types: pd.Categorical, known: pd.Categorical | None = None) -> pd.Categorical:
+    """The types that users know, where the compiler's differ. OpenVINO turns every normalisation into MVN."""
+    found = np.full(len(layers), None, object) if known is None else np.array(known, object)
+    norms = np.flatnonzero(types == "MVN")
+    found[[row for row, layer in zip(norms, layers[norms], strict=True) if _LAYER_NORM.search(layer)]] = "LayerNorm"
+    return to_labels(found)
 
 
-def read_step(name: str) -> Step:
-    layer, mark, steps = name.rpartition("?")
-    if not mark or not layer:  # fetch_dma and the like
-        return Step(name, None, None, name.endswith("_dma") or name.startswith("Profiling"), False, False, None)
+def _read_lowering(steps: str) -> tuple[str, Step]:
+    """What follows the `?`. Also gives the ending for the layer's name, if this work is to be a layer of its own."""
     stated = _TYPE.match(steps)
     layer_type = stated[1] or None if stated else None
-    real_type = describe_layer(layer, layer_type)
+    ending, real_type = "", "Convert" if layer_type in _PORTS and "/converted_to_" in steps else None
     if (fused := _FUSED_STEP.search(steps)) and _FUSED_STEPS[fused[1]].lower() not in (layer_type or "").lower():
-        layer, real_type = f"{layer}/{fused[1]}", _FUSED_STEPS[fused[1]]
+        ending, real_type = f"/{fused[1]}", _FUSED_STEPS[fused[1]]
     # A batched product is cut into slices first, and attention multiplies activations by activations.
     batched = "/attention_" in steps or (layer_type == "MatMul" and "/slice_" in steps)
     data = None
     if "/fused_constant" in steps:
         data = "weights"
-    elif "/spill_" in steps or layer_type in ("Parameter", "Result"):
+    elif "/spill_" in steps or layer_type in _PORTS:
         data = "activations"
-    return Step(
-        layer,
+    return ending, Step(
         layer_type,
         real_type,
-        is_setup="/prefetch_" in steps or "Profiling" in steps or layer.startswith("ProfilingCMX2DDR"),
+        is_setup="/prefetch_" in steps or "Profiling" in steps,
         has_constant_operand=not batched,
         is_depthwise="/as_gconv" in steps or "/as_scaleshift" in steps,
         data=data,
@@ -65,18 +65,33 @@ def read_step(name: str) -> Step:
 
 
 def read_names(names: pd.Categorical) -> pd.DataFrame:
-    """For each name: the fields of `Step`, and a number for the `step`."""
+    """For each name: its `layer`, the fields of `Step`, and a number for the `step`, unique over all layers."""
     distinct = pa.array(names.categories.array, pa.large_string())
-    distinct = distinct.combine_chunks() if isinstance(distinct, pa.ChunkedArray) else distinct
-    trimmed = pc.replace_substring_regex(distinct, _PIECE_SUFFIX, "", max_replacements=1)
-    encoded = pc.if_else(pc.match_substring(distinct, "?"), trimmed, distinct).dictionary_encode()
-    step = encoded.indices.to_numpy()[names.codes]
-    steps = zip(*map(read_step, encoded.dictionary.to_pylist()), strict=True)
+    step, trimmed = pd.factorize(pd.arrays.ArrowExtensionArray(pc.replace_substring_regex(distinct, _PIECE_SUFFIX, "")))
+    step = step[names.codes]
+    parts = [_split(name) for name in trimmed.tolist()]
+    # Layers of one type are lowered alike, so there are few lowerings to read.
+    lowering = to_labels([steps for _, steps in parts])
+    endings, steps = zip(*map(_read_lowering, lowering.categories.tolist()), strict=True)
+    layers = [layer + endings[code] for (layer, _), code in zip(parts, lowering.codes.tolist(), strict=True)]
     columns = {
-        field: (np.array(values, bool) if Step.__annotations__[field] is bool else to_labels(values))[step]
-        for field, values in zip(Step._fields, steps, strict=True)
+        field: (np.array(values, bool) if Step.__annotations__[field] is bool else to_labels(values))[lowering.codes]
+        for field, values in zip(Step._fields, zip(*steps, strict=True), strict=True)
     }
-    return pd.DataFrame(columns | {"step": step}, copy=False)
+    columns["layer"] = to_labels(layers)
+    columns["real_type"] = real_types(columns["layer"], columns["type"], columns["real_type"])
+    columns["is_setup"] |= np.array([_is_housekeeping(layer, steps) for layer, steps in parts])
+    return pd.DataFrame({name: values[step] for name, values in columns.items()} | {"step": step}, copy=False)
+
+
+def _split(name: str) -> tuple[str, str]:
+    layer, _, steps = name.rpartition("?")
+    return (layer, steps) if layer else (name, "")
+
+
+def _is_housekeeping(layer: str, steps: str) -> bool:
+    """Tasks of the compiler's own, such as fetch_dma."""
+    return layer.startswith("ProfilingCMX2DDR") or (not steps and layer.endswith("_dma"))
 
 
 def tiles_in_names(names: pd.Categorical) -> np.ndarray:

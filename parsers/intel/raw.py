@@ -130,6 +130,6 @@ def _blob_capture(name: str, blob: Blob, program: Program | None, clock_hz: floa
         memories=MEMORIES | {"used_bytes": [sum(blob.sizes_bytes.values()) or None, None]},
         provenance=dict(MEASURED),
         target=target,
-        remedies=remedies(target, tiles),
+        remedies=remedies(program.ops, target, tiles) if program else (),
         tools={"npu compiler": blob.compiler} if blob.compiler else {},
     )

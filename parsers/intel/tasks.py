@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from npuprof import schema
-from npuprof.parsers.intel.labels import per_label, relabel, to_counts
-from npuprof.parsers.intel.names import read_names
+from npuprof.parsers.intel.labels import per_label, relabel, to_counts, to_labels
+from npuprof.parsers.intel.names import read_names, tiles_in_names
 from npuprof.parsers.intel.shapes import Operands, read_operands
 from npuprof.parsers.intel.traffic import boundary_bytes, read_transfers, traffic_table
 from npuprof.provenance import Source
@@ -19,10 +19,10 @@ UNIT_CLASSES = {"DMA": "dma", "DPU": "matrix", "SHAVE": "vector", "M2I": None}
 TEXT_COLUMNS = ("source", "destination", "input_shape", "output_shape", "input_strides", "output_strides", "operands")
 
 NO_TRANSFERS = (
-    "This capture records no transfers, so waits on memory show only as unattributed time. "
-    "The compiler's schedule trace for this model estimates them."
+    "The NPU recorded no transfers, so waits on memory show only as unattributed time. "
+    "Open the compiler's schedule trace by itself for an estimate of them."
 )
-NO_BYTES = "This capture does not say how many bytes its transfers move. Give the compiler's schedule trace with it."
+NO_BYTES = "The NPU did not record the sizes of its transfers; only the compiler's schedule trace can supply them."
 NO_CLOCK = "The NPU did not report one steady clock, so cycles are unknown and its DPU times may be off."
 
 # Sizes are not counted by the chip: they follow from the shapes that the compiler wrote down.
@@ -42,10 +42,21 @@ class Program:
     tiles: int | None
 
     @property
+    def has_transfers(self) -> bool:
+        return bool((self.ops["engine_class"] == "dma").any())
+
+    @property
     def notes(self) -> tuple[str, ...]:
-        if not (self.ops["engine_class"] == "dma").any():
+        if not self.has_transfers:
             return (NO_TRANSFERS,)
         return (NO_BYTES,) if self.traffic is None else ()
+
+
+def tasks_from_names(names: pd.Categorical, unit: np.ndarray) -> dict[str, Any]:
+    """For a source that gives no more than each task's name and unit."""
+    tile = np.where(unit == "DMA", np.nan, tiles_in_names(names))
+    engine = unit + np.where(np.isnan(tile), "", " " + np.nan_to_num(tile).astype(int).astype(str).astype(object))
+    return {"name": names, "unit": to_labels(unit), "engine": to_labels(engine), "tile": tile}
 
 
 def describe(given: Mapping[str, Any]) -> Program:

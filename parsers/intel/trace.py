@@ -9,7 +9,7 @@ import pandas as pd
 
 from npuprof.capture import Capture, make_capture
 from npuprof.errors import InputError
-from npuprof.meminfo import combine
+from npuprof.meminfo import MIN_MATCHED_SHARE, combine
 from npuprof.parsers.base import SourceFile
 from npuprof.parsers.intel.chips import MEMORIES, SCHEDULE_CHIPS, chip_target
 from npuprof.parsers.intel.events import Trace, read_trace
@@ -30,8 +30,31 @@ def parse(files: Sequence[SourceFile]) -> Capture:
             f"{schedules[0].file_name} and {schedules[1].file_name} are both schedule traces. "
             "Open one at a time, or compare them with `npuprof diff`."
         )
-    captures = [_schedule_capture(trace) for trace in schedules] + ([_report_capture(reports)] if reports else [])
-    return combine(captures)
+    if not schedules:
+        return report_capture(reports, "intel-report")
+    schedule = _schedule_capture(schedules[0])
+    if not reports:
+        return schedule
+    report = report_capture(reports, "intel-report")
+    both = combine([report, schedule])
+    _check_shapes(report, schedule)
+    return both
+
+
+def _check_shapes(report: Capture, schedule: Capture) -> None:
+    """Two models can share their layers' names, but hardly the shapes that those layers work on."""
+    ours, theirs = (
+        capture.ops.loc[capture.ops["kind"] == "compute", ["layer", "shape"]].drop_duplicates().dropna().astype(str)
+        for capture in (report, schedule)
+    )
+    common = ours.loc[ours["layer"].isin(theirs["layer"]), "layer"].nunique()
+    alike = ours.merge(theirs)["layer"].nunique()
+    if alike < MIN_MATCHED_SHARE * common:
+        raise InputError(
+            f"The schedule ({schedule.model}) is from another model, chip or tile count than the report "
+            f"({report.model}): {common} layers have the same names, but only {alike} of them the same shapes. "
+            "Give the schedule from a compile with the same settings."
+        )
 
 
 def _schedule_capture(trace: Trace) -> Capture:
@@ -56,9 +79,9 @@ def _schedule_capture(trace: Trace) -> Capture:
     return replace(capture, notes=(*capture.notes, f"{sentence}."))
 
 
-def _report_capture(traces: list[Trace]) -> Capture:
+def report_capture(traces: list[Trace], source: str) -> Capture:
     program = describe(traces[0].tasks)
-    return _capture(traces, program, _ops(program, traces), _measured_chip(traces[0], program), "intel-report")
+    return _capture(traces, program, _ops(program, traces), _measured_chip(traces[0], program), source)
 
 
 def _ops(program: Program, traces: list[Trace]) -> pd.DataFrame:
@@ -76,7 +99,9 @@ def _rows_in(first: Trace, trace: Trace) -> np.ndarray:
     if trace.tasks is first.tasks:
         return np.arange(len(first.tasks["name"]))
     ours, theirs = (
-        pd.util.hash_pandas_object(pd.DataFrame({key: t.tasks[key] for key in _IDENTITY}), index=False).to_numpy()
+        pd.util.hash_pandas_object(
+            pd.DataFrame({key: t.tasks[key] for key in _IDENTITY if key in t.tasks}), index=False
+        ).to_numpy()
         for t in (first, trace)
     )
     if not np.array_equal(np.sort(ours), np.sort(theirs)):
@@ -91,7 +116,9 @@ def _rows_in(first: Trace, trace: Trace) -> np.ndarray:
 
 def _measured_chip(trace: Trace, program: Program) -> str | None:
     """A report does not name its chip. One from a 5010 looks like one from a 4000 that records its transfers."""
-    has_transfers = (trace.tasks["unit"] == "DMA").any()
+    has_transfers = program.has_transfers
+    if trace.has_lsu_counters is None:
+        return None
     if "active_cycles" in trace.measured and not trace.has_lsu_counters:
         return "3720"
     if has_transfers and program.traffic is None and not trace.has_lsu_counters:
@@ -111,6 +138,6 @@ def _capture(traces: list[Trace], program: Program, ops: pd.DataFrame, chip: str
         memories=MEMORIES,
         provenance=dict(MEASURED),
         target=target,
-        notes=(*program.notes, *([NO_CLOCK] if len(clocks_hz) < len(traces) else [])),
-        remedies=remedies(target, program.tiles),
+        notes=(*program.notes, *([NO_CLOCK] if len(clocks_hz) < len(traces) and traces[0].status else [])),
+        remedies=remedies(program.ops, target, program.tiles),
     )

@@ -10,6 +10,7 @@ DDR, CMX = "DDR", "CMX"
 _DATA = np.array(["weights", "activations", "other"], object)
 _WEIGHTS, _ACTIVATIONS, _OTHER = range(3)
 _TIMESTAMP_BYTES = 8
+_MOST_SHRINKAGE = 8
 
 
 def read_transfers(tasks: pd.DataFrame) -> pd.DataFrame:
@@ -21,12 +22,14 @@ def read_transfers(tasks: pd.DataFrame) -> pd.DataFrame:
     sizes = np.r_[source.size_bytes, destination.size_bytes]
     # The 3720 describes the copy of each transfer's timestamp in place of the transfer.
     is_described = not (np.isnan(sizes) | (sizes == _TIMESTAMP_BYTES)).all()
+    # A gather of one row is not marked as one, but no conversion shrinks its data this much.
+    is_gather = (source.is_gather == 1) | (source.size_bytes > _MOST_SHRINKAGE * destination.size_bytes)
     moves = moves.assign(
-        source_bytes=np.where(source.is_gather, destination.size_bytes, source.size_bytes),
+        source_bytes=np.where(is_gather, destination.size_bytes, source.size_bytes),
         destination_bytes=destination.size_bytes,
         source_is_strided=source.is_strided == 1,
         destination_is_strided=destination.is_strided == 1,
-        is_gather=source.is_gather == 1,
+        is_gather=is_gather,
     )
     return moves[is_described & moves["source"].notna() & moves["destination"].notna()]
 
