@@ -79,9 +79,9 @@ def test_a_bare_buffer_asks_for_its_format_even_beside_a_blob(cli):
 
 def test_a_buffer_that_is_cut_short_is_refused_with_its_length_and_what_was_expected():
     tasks = tiny("4000", "tasks.bin")
-    with pytest.raises(NpuprofError, match="9,600 bytes.*344 each.*9,632"):
+    with pytest.raises(NpuprofError, match=r"9,600 bytes.*344 each.*9,632"):
         load(SourceFile("cut.bin", tasks.data[:9600]), format="intel-tasks")
-    with pytest.raises(NpuprofError, match="cut.bin has 9,288 bytes.*9,632"):
+    with pytest.raises(NpuprofError, match=r"cut.bin has 9,288 bytes.*9,632"):
         load(tasks, SourceFile("cut.bin", tasks.data[:-344]), format="intel-tasks")
 
 
@@ -95,7 +95,7 @@ def test_the_wrong_record_size_is_refused_even_if_the_length_fits_both(kind, oth
 
 def test_runs_of_two_models_are_refused():
     tasks = tiny("4000", "tasks.bin")
-    with pytest.raises(NpuprofError, match="other.bin is not a run of the same model"):
+    with pytest.raises(NpuprofError, match=r"other.bin is not a run of the same model"):
         load(tasks, patched(tasks, 0, b"X", "other.bin"), format="intel-tasks")
 
 

@@ -86,7 +86,7 @@ def test_blank_dma_records_from_the_4000s_stock_firmware_are_left_out(corpus):
 
 
 def test_a_buffer_that_is_cut_short_is_refused_with_both_lengths():
-    with pytest.raises(NpuprofError, match="cut.bin.* 953 bytes.* 960"):
+    with pytest.raises(NpuprofError, match=r"cut.bin.* 953 bytes.* 960"):
         load(tiny("4000", "blob"), tiny("4000", "raw.bin"), SourceFile("cut.bin", tiny("4000", "raw.bin").data[:953]))
 
 
@@ -100,12 +100,12 @@ def test_a_wrong_blob_is_named_even_if_the_lengths_agree(blob, raw):
 
 def test_other_workload_ids_show_a_wrong_blob():
     raw = patched(tiny("4000", "raw.bin"), section("4000", metadata.DPU).start + 4, b"\x77\x07")
-    with pytest.raises(NpuprofError, match="wrong blob.*workload ids"):
+    with pytest.raises(NpuprofError, match=r"wrong blob.*workload ids"):
         load(tiny("4000", "blob"), raw)
 
 
 def test_a_blob_without_profiling_and_a_missing_blob_are_named():
-    with pytest.raises(NpuprofError, match="compiled without profiling.*PERF_COUNT"):
+    with pytest.raises(NpuprofError, match=r"compiled without profiling.*PERF_COUNT"):
         load(fixture("tiny_4000_noperf.blob"), tiny("4000", "raw.bin"))
     with pytest.raises(NpuprofError, match="without its blob"):
         load(tiny("4000", "raw.bin"), format="intel-raw")

@@ -181,7 +181,7 @@ def test_a_trace_that_lost_tasks_does_not_pass_for_a_faster_model():
     def lose_fc2(trace):
         trace["traceEvents"] = [event for event in trace["traceEvents"] if not event["name"].startswith("fc2")]
 
-    with pytest.raises(NpuprofError, match="own statistics say 219.865"):
+    with pytest.raises(NpuprofError, match=r"own statistics say 219.865"):
         load(edited(fixture(CNN.name), lose_fc2))
 
 
