@@ -145,7 +145,7 @@ def parse_tasks(files: Sequence[SourceFile]) -> Capture:
         for name in ("active", "stall")
     }
     ops = timed_ops(program, records.head, records.run_id, None, **records.times, **counters)
-    return _capture(records, ops, program.notes)
+    return replace(_capture(records, ops, program.notes), unrecorded_transfers=not program.has_transfers)
 
 
 def parse_layers(files: Sequence[SourceFile]) -> Capture:

@@ -93,11 +93,12 @@ class RawDecoder:
         clocks_hz = times.clock_hz[good]
         steady_hz = clocks_hz[clocks_hz > 0]
         notes = [*self._program.notes, *([NO_CLOCK] if len(steady_hz) < len(clocks_hz) else [])]
-        if not times.recorded[good].all():
+        if has_blank_transfers := not times.recorded[good].all():
             notes.append(NO_TRANSFERS)
         clock_hz = float(np.median(steady_hz)) if len(steady_hz) else None
         capture = _blob_capture(self._name, self._blob, self._program, clock_hz, runs=runs, ops=ops)
-        return replace(capture, source="intel-raw", notes=tuple(notes))
+        unrecorded = has_blank_transfers or not self._program.has_transfers
+        return replace(capture, source="intel-raw", notes=tuple(notes), unrecorded_transfers=unrecorded)
 
 
 def parse(files: Sequence[SourceFile]) -> Capture:
@@ -112,10 +113,9 @@ def parse(files: Sequence[SourceFile]) -> Capture:
     if buffers:
         return RawDecoder(blobs[0]).capture(buffers)
     blob = read_blob(blobs[0])
-    capture = _blob_capture(blobs[0].name, blob, describe(blob.metadata.tasks) if blob.metadata else None, None)
-    if capture.tensors.empty and capture.traffic.empty:
-        raise InputError(f"{blobs[0].name} states no sizes. Give its raw buffers with it.")
-    return capture
+    if not (blob.metadata or blob.sizes_bytes):
+        raise InputError(f"{blobs[0].name} states neither sizes nor tasks. Save it again with export_model().")
+    return _blob_capture(blobs[0].name, blob, describe(blob.metadata.tasks) if blob.metadata else None, None)
 
 
 def _blob_capture(name: str, blob: Blob, program: Program | None, clock_hz: float | None, **tables: Any) -> Capture:
@@ -131,5 +131,6 @@ def _blob_capture(name: str, blob: Blob, program: Program | None, clock_hz: floa
         provenance=dict(MEASURED),
         target=target,
         remedies=remedies(program.ops, target, tiles) if program else (),
+        layer_names=tuple(program.ops["layer"].unique()) if program else (),
         tools={"npu compiler": blob.compiler} if blob.compiler else {},
     )

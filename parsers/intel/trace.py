@@ -138,6 +138,7 @@ def _capture(traces: list[Trace], program: Program, ops: pd.DataFrame, chip: str
         memories=MEMORIES,
         provenance=dict(MEASURED),
         target=target,
+        unrecorded_transfers=not program.has_transfers,
         notes=(*program.notes, *([NO_CLOCK] if len(clocks_hz) < len(traces) and traces[0].status else [])),
         remedies=remedies(program.ops, target, program.tiles),
     )

@@ -59,7 +59,7 @@ def test_a_clock_that_changed_during_the_run_gives_no_cycles():
     raw = patched(tiny("4000", "raw.bin"), section("4000", metadata.PLL).start + 4, struct.pack("<H", 50))
     profile = load(tiny("4000", "blob"), raw)
     assert profile.ops["cycles"].isna().all()
-    assert any("steady clock" in note for note in profile.capture.notes)
+    assert any("steady clock" in note for note in profile.notes)
 
 
 def test_the_3720s_dpu_timer_may_wrap_during_a_run():

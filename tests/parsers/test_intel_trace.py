@@ -62,8 +62,8 @@ def test_only_exposed_transfers_make_a_layer_memory_bound():
     profile = npuprof.load(CNN)
     bound, read = by_layer(profile, "bound"), by_layer(profile, "mem_read_bytes")
     assert (bound["fc2"], bound["fc1"], bound["conv3"]) == ("memory", "compute", "compute")
-    # FP16 weights, and a table of 16 bytes for each output channel. fc2 is padded to 1008 channels.
-    assert (read["fc1"], read["fc2"]) == (2048 * (256 * 2 + 16), 1008 * (2048 * 2 + 16))
+    # FP16 weights, and a table of 16 bytes for each output channel. fc2 is padded to 1008 channels, its table to 1024.
+    assert (read["fc1"], read["fc2"]) == (2048 * (256 * 2 + 16), 1008 * 2048 * 2 + 1024 * 16)
     assert by_layer(profile, "wait_share")["fc2"] * 145.434 == pytest.approx(63.53, abs=0.01)
     assert by_layer(profile, "cause")["fc2"] == "weights_streamed"
     assert profile.provenance["ops.duration_ns"] == profile.provenance["ops.mem_read_bytes"] == "estimated"
@@ -106,10 +106,10 @@ def test_a_spill_is_told_from_streamed_weights():
 
 
 def test_a_kernel_with_no_cost_has_no_time_and_makes_the_latency_a_lower_bound():
-    capture = load(fixture("spill_4000.schedule.json")).capture
+    capture = load(fixture("spill_4000.schedule.json")).analysis.capture
     assert capture.ops.query("layer == 'conv2' and kind == 'compute'")["duration_ns"].isna().all()
     assert "conv2" in capture.incomplete[0]
-    assert not npuprof.load(CNN).capture.incomplete
+    assert not npuprof.load(CNN).analysis.capture.incomplete
 
 
 @pytest.mark.parametrize(
@@ -143,7 +143,7 @@ def test_a_schedule_gives_a_report_its_bytes_in_either_order():
         assert by_layer(profile, "mem_read_bytes")["fc1"] == 2048 * (256 * 2 + 16)
         assert profile.provenance["layers.mem_read_bytes"] == "estimated"
         assert profile.provenance["ops.duration_ns"] == "measured"
-        assert any(f"matched {len(profile.layers)} of {len(profile.layers)} layers" in n for n in profile.capture.notes)
+        assert any(f"matched {len(profile.layers)} of {len(profile.layers)} layers" in n for n in profile.notes)
 
 
 def test_a_schedules_bytes_do_not_turn_unrecorded_transfers_into_waits():
@@ -203,4 +203,4 @@ def test_the_first_screen_of_minilm_tells_the_true_story(cli, corpus):
         assert words in screen
     profile = npuprof.load(path)
     assert math.isclose(profile.by("type").set_index("type").loc["Softmax", "share"], 0.28, abs_tol=0.01)
-    assert 29e6 < profile.ops["mem_read_bytes"].sum() < 31e6
+    assert by_layer(profile, "mem_read_bytes")["/embeddings/word_embeddings/Gather"] == 128 * 384 * 2
