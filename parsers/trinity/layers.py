@@ -1,0 +1,53 @@
+"""Filing the driver's records under layers, and adding up each layer's traffic."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from npuprof.errors import InputError
+from npuprof.parsers.trinity.columns import first_rows, numbered, positions_in_run, spread
+from npuprof.parsers.trinity.model import Model
+
+_MEMORY_COLUMNS = {"DRAM": ("mem_read_bytes", "mem_write_bytes"), "SRAM": ("sram_read_bytes", "sram_write_bytes")}
+MEMORIES = {"memory": list(_MEMORY_COLUMNS), "on_npu": [False, True], "fast": [False, True]}
+
+
+def layer_columns(ops: pd.DataFrame, counts: np.ndarray, model: Model | None) -> dict[str, pd.Categorical]:
+    """`layer`; and `fused` as well, if the model's map was used. Without one, each instruction is its own layer."""
+    names = ops["name"].array
+    sequence = ops["prog_seq"].to_numpy(np.int64, na_value=-1)
+    codes, rows = _instructions(names, sequence)
+    # Firmware that leaves the position unfilled gives one position to several opcodes.
+    if not (placed := sequence[rows].min() >= 0 and pd.Index(sequence[rows]).is_unique):
+        sequence = positions_in_run(counts)
+        codes, rows = _instructions(names, sequence)
+    labels = numbered(names[rows], sequence[rows])
+    if not (placed and model and model.layers):
+        return {"layer": spread(labels, codes)}
+    instructions = sequence[rows].tolist()
+    if strangers := set(instructions) - model.layers.keys():
+        raise InputError(
+            f"The records are not from {model.name}: they include instruction {min(strangers):,}, which is not among "
+            f"its {len(model.layers):,}. Give the model that was run, or leave it out (--set layer_map=false)."
+        )
+    nodes = [model.layers[instruction] for instruction in instructions]
+    leading = pa.array([own[0] if own else None for own in nodes], pa.string())
+    fused = pa.array([", ".join(own) if len(own) > 1 else None for own in nodes], pa.string())
+    return {"layer": spread(pc.coalesce(leading, labels), codes), "fused": spread(fused, codes)}
+
+
+def _instructions(names: pd.Categorical, sequence: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Which distinct instruction each record is, and the first record of each."""
+    codes, keys = pd.factorize(sequence * len(names.categories) + names.codes)
+    return codes, first_rows(codes, len(keys))
+
+
+def traffic(ops: pd.DataFrame) -> pd.DataFrame:
+    """Each layer's bytes in one inference, from the ops of one run: a program moves the same bytes every time."""
+    by_layer = ops.groupby("layer", sort=False, observed=True)
+    parts = []
+    for memory, columns in _MEMORY_COLUMNS.items():
+        totals = by_layer[list(columns)].sum(min_count=1).set_axis(["read_bytes", "write_bytes"], axis=1)
+        parts.append(totals[totals.gt(0).any(axis=1)].reset_index().assign(memory=memory))
+    return pd.concat(parts, ignore_index=True)

@@ -1,0 +1,43 @@
+"""What a buffer does not say about its run. `npuprof run` saves this beside the buffers."""
+
+from typing import Annotated, Literal
+
+import msgspec
+
+from npuprof.parsers.base import SourceFile
+from npuprof.parsers.trinity.library import Layout
+
+Count = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
+Records = Literal["trinity-driver", "trinity-ops"]
+
+
+class Run(msgspec.Struct, omit_defaults=True):
+    run_id: Count
+    file: str | None = None  # None for a run that left no profile
+    size_bytes: Count = 0
+    warmup: bool = False
+    status: str = "ok"
+    start_ns: Count | None = None
+    duration_ns: Count | None = None
+    cycles: Count | None = None
+
+
+class Setup(msgspec.Struct):
+    records: Records
+    model: str
+    model_bytes: Count | None = None
+    model_sha256: str | None = None
+    layout: Layout = Layout()
+    emulated: bool = False
+    tools: dict[str, str] = {}
+    notes: list[str] = []
+
+
+class RunLog(msgspec.Struct):
+    trinity_run_log: Literal[1]
+    setup: Setup
+    runs: list[Run]
+
+
+def is_run_log(file: SourceFile) -> bool:
+    return b'"trinity_run_log"' in file.head[:256]
