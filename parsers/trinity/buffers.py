@@ -43,7 +43,7 @@ def decode(setup: Setup, runs: Sequence[Run], files: Sequence[SourceFile], model
     counts, with_buffer = np.zeros(len(runs), np.int64), np.array([run.file is not None for run in runs])
     if not files:
         return Decoded(table, pd.DataFrame(), counts, counted=True)
-    where = files[0].name if len(files) == 1 else f"one of {files[0].name} to {files[-1].name}"
+    where = files[0].name if len(files) == 1 else f"{files[0].name} to {files[-1].name}"
     counted = bool(runs[0].size_bytes)
     if setup.records == "trinity-ops":
         record = setup.layout.dtype()
@@ -98,15 +98,11 @@ def capture_of(setup: Setup, runs: Sequence[Run], files: Sequence[SourceFile], m
         provenance=provenance,
         target=builtin_target("trinity"),
         notes=(*setup.notes, *_notes(decoded, example, model)),
-        incomplete=() if stated_total else tuple(_gaps(example, decoded.counted, model)),
+        incomplete=() if stated_total else tuple(_gaps(decoded, example, model)),
         remedies=REMEDIES,
         tools=setup.tools,
         model_sha256=setup.model_sha256,
     )
-
-
-def short_status(records: int, whole: int) -> str:
-    return f"cut short: {records:,} of {whole:,} records"
 
 
 def _mark_broken_runs(decoded: Decoded, file_names: Sequence[str]) -> np.ndarray:
@@ -125,7 +121,8 @@ def _mark_broken_runs(decoded: Decoded, file_names: Sequence[str]) -> np.ndarray
     ok = (runs["status"] == "ok").to_numpy(bool)
     whole = counts[filled].max()
     for row in np.flatnonzero(ok & ~(filled & (counts == whole))):
-        runs.loc[row, "status"] = short_status(counts[row], whole) if filled[row] else "empty profile"
+        short = f"cut short: {counts[row]:,} of {whole:,} records"
+        runs.loc[row, "status"] = short if filled[row] else "empty profile"
     good = ok & filled & (counts == whole)
 
     # Records come in no fixed order, so runs are compared by a sum over their names.
@@ -149,18 +146,19 @@ def _extents(ops: pd.DataFrame, counts: np.ndarray) -> pd.Series:
     return pd.Series(pd.arrays.IntegerArray(ends, np.logical_or.reduceat(unplaced, firsts) | (ends == 0)), rows)
 
 
-def _gaps(run: pd.DataFrame, counted: bool, model: Model | None) -> Iterator[str]:
-    """Why the ops alone understate a run that has no stated total."""
-    untimed = run["cycles" if "cycles" in run else "duration_ns"].isna() & (run["kind"] != "other")
-    if "end_cycles" in run:
-        untimed &= run["end_cycles"].isna()
+def _gaps(decoded: Decoded, run: pd.DataFrame, model: Model | None) -> Iterator[str]:
+    """Why the ops alone understate runs that have no stated total."""
+    ops = decoded.ops
+    untimed = ops["cycles" if "cycles" in ops else "duration_ns"].isna() & (ops["kind"] != "other")
+    if "end_cycles" in ops:
+        untimed &= ops["end_cycles"].isna()
     if untimed.any():
-        yield f"The device gave no time for {untimed.sum():,} of {len(run):,} ops."
-    if counted or "exec_seq" not in run:
+        yield f"The device gave no time for {untimed.sum():,} of {len(ops):,} records."
+    if decoded.counted or "exec_seq" not in run:
         return
     expected = run["exec_seq"].max() - run["exec_seq"].min() + 1 if has_data(run["exec_seq"]) else 0
     if "fused" in run and model and model.layers:
-        # The map may list the closing HALT, which the profile need not record.
+        # Only instructions with a layer count: the profile need not record the closing HALT.
         expected = max(expected, sum(bool(nodes) for nodes in model.layers.values()))
     if len(run) < expected:
         yield f"The buffer has {len(run):,} of at least {expected:,} records: it is cut short, or from another model."

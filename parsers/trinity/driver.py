@@ -29,7 +29,7 @@ _RECORD = np.dtype(
 _RECORDS_PER_PASS = 2048  # each is fetched from memory once, and its columns are then copied from the cache
 _MNEMONIC = re.compile(rb"[A-Z][A-Z0-9_]+(?=\0)")
 # In the library's 64-byte records a name starts where the driver has padding, and again where it has cycles.
-_LIBRARY_RECORDS = re.compile(rb"(?:[!-~].{63}){4}", re.DOTALL)
+_LIBRARY_RECORDS = re.compile(rb"(?:[!-\xf4].{63}){4}", re.DOTALL)
 
 
 def fits(file: SourceFile) -> bool:
@@ -58,7 +58,7 @@ def split_frame(file: SourceFile) -> tuple[np.ndarray, int | None]:
         return np.frombuffer(file.data, _RECORD, offset=FRAME.size), total_cycles
     if size % RECORD_BYTES or not size:
         raise _wrong_length(file)
-    if _LIBRARY_RECORDS.match(file.data) and not file.data[60:64].strip(b"\0"):
+    if _LIBRARY_RECORDS.match(file.data):
         raise InputError(
             f"{file.name} ({size:,} bytes) has a name every 64 bytes, where the driver's records have one every "
             f"{RECORD_BYTES}. Read it with --format trinity-ops."

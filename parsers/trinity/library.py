@@ -55,7 +55,8 @@ def records_of(file: SourceFile, record: np.dtype) -> np.ndarray:
 
 def decode_ops(runs: Sequence[np.ndarray], where: str) -> pd.DataFrame:
     columns = {field: np.concatenate([records[field] for records in runs]) for field in ("name", *_NUMBERS)}
-    names = _names(columns["name"], f"{where} does not hold records of {runs[0].itemsize} bytes")
+    size = sum(records.nbytes for records in runs)
+    names = _names(columns["name"], f"{where} ({size:,} bytes) does not hold records of {runs[0].itemsize} bytes")
     # All ones is an unsigned field's -1.
     numbers = {
         field: counter(np.where(columns[field] == np.iinfo(columns[field].dtype).max, -1, columns[field].astype("i8")))
@@ -77,7 +78,7 @@ def _names(fields: np.ndarray, complaint: str) -> pd.Categorical:
             name = codecs.utf_8_decode(field.partition(b"\0")[0], "strict", False)[0]
         except UnicodeDecodeError:
             name = "\0"
-        if not name.isprintable():
+        if not name.isprintable() or (not name and any(field)):
             raise InputError(f"{complaint}: a name reads {field.rstrip(bytes(1))!r}. Its records have another size.")
         names.append(name or "unnamed")
     return spread(names, distinct.indices.to_numpy())

@@ -19,7 +19,8 @@ _ENTRY = struct.Struct("<2I")
 class Sizes:
     program_bytes: int
     weight_bytes: int
-    input_bytes: tuple[int, ...]
+    input_bytes: tuple[int, ...] = ()
+    other_segment_bytes: int | None = None  # outputs, and activations between layers
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ class Model:
             return {}
         inputs = [(f"input {index}", "activations", size) for index, size in enumerate(self.sizes.input_bytes)]
         rows = [("program", "other", self.sizes.program_bytes), ("weights", "weights", self.sizes.weight_bytes)]
+        if self.sizes.other_segment_bytes:
+            rows.append(("outputs and working segments", "activations", self.sizes.other_segment_bytes))
         names, data, sizes = zip(*rows, *inputs, strict=True)
         return {"tensors": {"name": names, "memory": "DRAM", "data": data, "size_bytes": sizes}}
 
@@ -71,10 +74,13 @@ def _stated_bytes(header: bytes, before_weights: int) -> int | None:
 
 def _sizes(header: bytes, program_bytes: int) -> Sizes:
     weight_bytes, segment_count, *segment_bytes = struct.unpack_from(f"<QI{_MAX_SEGMENTS}I", header, 232)
-    input_count, *segments = struct.unpack_from(f"<I{_MAX_INPUTS}I", header, 1272)
+    weight_segment, input_count, *segments = struct.unpack_from(f"<II{_MAX_INPUTS}I", header, 1268)
     segments = segments[:input_count]
-    confirmed = header[0] == 3 and 1 <= input_count <= _MAX_INPUTS and max(segments) < segment_count <= _MAX_SEGMENTS
-    return Sizes(program_bytes, weight_bytes, tuple(segment_bytes[index] for index in segments) if confirmed else ())
+    named = {weight_segment, *segments}
+    if not (header[0] == 3 and 1 <= input_count <= _MAX_INPUTS and max(named) < segment_count <= _MAX_SEGMENTS):
+        return Sizes(program_bytes, weight_bytes)
+    other_bytes = sum(segment_bytes[index] for index in range(segment_count) if index not in named)
+    return Sizes(program_bytes, weight_bytes, tuple(segment_bytes[index] for index in segments), other_bytes)
 
 
 def _layer_map(data: bytes) -> dict[int, tuple[str, ...]] | None:

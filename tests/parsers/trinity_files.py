@@ -11,7 +11,7 @@ def record(opcode, start, end, seq, *, name=b"", cycles=None, dram=(0, 0), sram=
 
 
 def program(zero=0):
-    """1,000 cycles. The first load is waited for, the second hides behind a convolution, and the store is waited for."""
+    """1,000 cycles. The first load and the store are waited for; the second load hides behind a convolution."""
     steps = [
         (ADMA_IN, 0, 300, {"dram": (2400, 0), "sram": (0, 2400), "name": b"ADMA_IN"}),
         (CONV_I8, 300, 500, {"sram": (5000, 700), "name": b"CONV_I8"}),
@@ -50,6 +50,6 @@ def model(extended=b"", *, in_blocks=False, program_bytes=640, weight_bytes=3000
     struct.pack_into("<Q", header, 0, 0x53524E5055000003 | (len(extended) // 4096 * in_blocks) << 8)
     struct.pack_into("<Q", header, 176, 4096 + len(extended) + program_bytes + weight_bytes)
     struct.pack_into("<I", header, 188, 0 if in_blocks else len(extended))
-    struct.pack_into("<QQI3I", header, 224, program_bytes, weight_bytes, 3, weight_bytes, 10, 48)
+    struct.pack_into("<QQI4I", header, 224, program_bytes, weight_bytes, 4, weight_bytes, 10, 48, 500)
     struct.pack_into("<II", header, 1272, 1, 2)
     return bytes(header) + extended + b"P" * program_bytes + b"W" * weight_bytes
