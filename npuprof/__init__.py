@@ -12,9 +12,10 @@ if TYPE_CHECKING:
     from npuprof.reports.history import plot_trend
     from npuprof.running import run
     from npuprof.summarizing import summarize
+    from npuprof.tuning import tune
 
 __version__ = "0.1.0"
-__all__ = ["NpuprofError", "Profile", "diff", "from_frame", "load", "plot_trend", "run", "summarize"]
+__all__ = ["NpuprofError", "Profile", "diff", "from_frame", "load", "plot_trend", "run", "summarize", "tune"]
 
 # Resolved on first use, so that importing the package does not load pandas.
 _MODULE_OF = {
@@ -25,6 +26,7 @@ _MODULE_OF = {
     "plot_trend": "reports.history",
     "run": "running",
     "summarize": "summarizing",
+    "tune": "tuning",
 }
 
 

@@ -97,12 +97,15 @@ def _group_by_format(
         raise InputError(f"{empty[0].name} is empty.")
     files = [*named, *(file for file in found if file.data)]
     candidates = [forced, *formats().values()] if forced else list(formats().values())
-    owners = [next((entry for entry in candidates if entry.recognises(file)), None) for file in files]
+    owners = [
+        forced if forced and forced.accompanies(file) else next((e for e in candidates if e.recognises(file)), None)
+        for file in files
+    ]
     chosen = [forced] if forced else list(dict.fromkeys(entry for entry in owners if entry and not entry.last_resort))
     groups: dict[Format, list[SourceFile]] = {forced: []} if forced else {}
     for index, (file, owner) in enumerate(zip(files, owners, strict=True)):
         is_named = index < len(named)
-        if forced or owner is None or owner.last_resort:
+        if owner is None or owner.last_resort:
             companion_of = next((entry for entry in chosen if entry.accompanies(file)), None)
             # A table that merely lies in a vendor's folder is not the user's own records.
             stray = owner is not None and owner.last_resort and bool(chosen) and not is_named and owner is not forced

@@ -94,7 +94,7 @@ def null_column(dtype: str, rows: int) -> Any:
     if dtype == LABEL:
         return pd.Categorical.from_codes(np.full(rows, -1, np.int8), pd.Index([], dtype=str), validate=False)
     if dtype == TEXT:
-        return pd.array([None] * rows, dtype=TEXT)
+        return pd.array([None], dtype=TEXT).take(np.zeros(rows, np.intp))
     array_type = pd.api.types.pandas_dtype(dtype)
     return array_type.construct_array_type()(np.zeros(rows, array_type.numpy_dtype), np.ones(rows, bool))
 

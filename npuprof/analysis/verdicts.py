@@ -22,7 +22,7 @@ UNATTRIBUTED_MEANING = "Part of the latency that no op accounts for: launch, que
 
 MEMORY_WAIT = 0.2  # of a layer's time
 FAR_OVER_ESTIMATE = 3  # measured time over the vendor's estimate; a factor of 2 is usual on real devices
-ROOFLINE_MEMORY = 0.35  # of peak bandwidth, when arithmetic is known to need less time
+ROOFLINE_MEMORY = 0.25  # of peak bandwidth, when arithmetic is known to need less time
 ROOFLINE_COMPUTE = 0.1  # of peak arithmetic
 SATURATED = 0.6  # of peak bandwidth, when nothing is known of arithmetic
 
@@ -95,7 +95,8 @@ def _roofline(memory_s: np.ndarray, compute_s: np.ndarray, time_s: np.ndarray) -
     memory, compute = ratio(memory_s, least_s), ratio(compute_s, least_s)
     wait = (np.minimum(memory, 1) - compute).clip(0)
     waits = (wait >= MEMORY_WAIT) & (memory >= ROOFLINE_MEMORY)
-    bound = np.select([waits, compute >= ROOFLINE_COMPUTE], ["memory", "compute"], "overhead")
+    computes = (compute >= ROOFLINE_COMPUTE) & (compute >= memory / 2)
+    bound = np.select([waits, computes], ["memory", "compute"], "overhead")
     text = "roofline: at peak rates its bytes take " + _percent(memory) + " and its arithmetic " + _percent(compute)
     text += np.where(timed, " of its time", " of the least time possible").astype(object)
     # With no time and next to no arithmetic (a ReLU, an add), bytes are all that can set the pace.

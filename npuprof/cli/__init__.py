@@ -12,6 +12,7 @@ from npuprof.cli.capturing import import_, run
 from npuprof.cli.comparing import diff, summarize
 from npuprof.cli.machine import doctor, targets
 from npuprof.cli.reporting import export, report
+from npuprof.cli.tune import tune
 from npuprof.errors import NpuprofError
 from npuprof.progress import remark
 
@@ -23,7 +24,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (run, import_, report, export, diff, summarize, targets, doctor):
+for command in (run, import_, report, export, diff, tune, summarize, targets, doctor):
     app.command(command.__name__.rstrip("_"))(command)
 
 

@@ -29,7 +29,7 @@ def test_the_main_job(cli, runtime, words, source):
         cli("export", "-o", name)
 
     assert source in summary.splitlines()[1]
-    assert data["layers"][0]["layer"] in page.read_text(encoding="utf-8")
+    assert max(data["layers"], key=lambda layer: layer["share"] or 0)["layer"] in page.read_text(encoding="utf-8")
     assert (data["version"], data["latency"]["source"]) == (1, source)
     assert sum(row["share"] for row in data["bounds"]) == pytest.approx(1)
     assert len(pd.read_csv("ops.csv")) == len(pd.read_parquet("ops.parquet")) == len(npuprof.load().ops)
