@@ -30,7 +30,7 @@ def _recognises(model: Path, head: bytes) -> bool:
     return (
         _is_ir_weights(model)
         or head[4:8] == b"TFL3"
-        or bool(_ONNX.match(head) or _IR.search(head[:4096]))
+        or bool(_ONNX.match(head) or (_IR.search(head[:4096]) and b"execTimeMcs=" not in head))  # which is a profile
         or head.startswith(_OPENING_BY_SUFFIX.get(model.suffix.lower(), ()))
         or model.name == "saved_model.pb"
     )

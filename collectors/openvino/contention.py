@@ -5,9 +5,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+BUSY_SHARE = 0.15
+
 
 class Contention:
-    def __init__(self) -> None:
+    def __init__(self, threads: int) -> None:
+        self._threads = threads
         self._waited_ns = self._watched_ns = 0
 
     @contextmanager
@@ -17,8 +20,13 @@ class Contention:
         self._watched_ns += time.perf_counter_ns() - start_ns
         self._waited_ns += sum(wait_ns - before.get(thread, 0) for thread, wait_ns in _waits_ns().items())
 
-    def lost_share(self, threads: int) -> float:
-        return min(self._waited_ns / max(self._watched_ns * threads, 1), 1)
+    @property
+    def lost_share(self) -> float:
+        return min(self._waited_ns / max(self._watched_ns * self._threads, 1), 1)
+
+    @property
+    def is_busy(self) -> bool:
+        return self.lost_share > BUSY_SHARE
 
 
 def _waits_ns() -> dict[Path, int]:

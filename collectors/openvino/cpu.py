@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from npuprof.collectors.openvino.worker import Channel
 
 SETTLING_RUNS = 3  # after a reload, besides one for each further set of input shapes
-BUSY_SHARE = 0.15  # of the threads' time
 _MICROSECOND = timedelta(microseconds=1)
 
 
@@ -60,7 +59,7 @@ def _run_all(loop: Loop, loader: "_Loader", feeds: list[Feed], settling: list[Fe
     per_load = request.settings.runs_per_load if request.jobs == 1 else total
     if request.warmup == 0:  # the first run is meant to be cold
         loop = loader.reload(loop)
-    reloads, reloading_ns, contention = 0, 0, Contention()
+    reloads, reloading_ns, contention = 0, 0, Contention(threads)
     for first in range(0, total, per_load):
         if first:
             start_ns = time.perf_counter_ns()
@@ -69,12 +68,12 @@ def _run_all(loop: Loop, loader: "_Loader", feeds: list[Feed], settling: list[Fe
             reloads, reloading_ns = reloads + 1, reloading_ns + time.perf_counter_ns() - start_ns
         with contention.watched():
             loop.run((run_id, feeds[run_id % len(feeds)]) for run_id in range(first, min(first + per_load, total)))
-    if (lost := contention.lost_share(threads)) > BUSY_SHARE:
-        waited = f"The machine was busy: threads waited {format_share(lost)} of the time for a core"
+    if contention.is_busy:
+        waited = f"The machine was busy: threads waited {format_share(contention.lost_share)} of the time for a core"
         loader.channel.send(Note(f"{waited}, which slows long layers most and shows as overhead. Capture again."))
     if reloads:
-        how_often = f"{plural(reloads, 'time')} between runs, to keep op times accurate"
-        loader.channel.send(Note(f"The model was reloaded {how_often}. That took {format_ns(reloading_ns)} in all."))
+        cost = f"{plural(reloads, 'reload')} between runs took {format_ns(reloading_ns)}"
+        loader.channel.send(Note(f"{cost}, to keep op times accurate."))
 
 
 class _Loader:
@@ -131,8 +130,8 @@ def _read_means(request: ov.InferRequest) -> bytes:
     return array("q", [counter.real_time // _MICROSECOND for counter in request.profiling_info]).tobytes()
 
 
-def _executed_graph(compiled: ov.CompiledModel) -> bytes:
+def _executed_graph(compiled: ov.CompiledModel) -> str:
     """With the shapes of the latest run."""
     with explained("OpenVINO cannot give the executed graph"):
         ov.serialize(compiled.get_runtime_model(), "executed.xml")
-    return Path("executed.xml").read_bytes()
+    return Path("executed.xml").read_text(encoding="utf-8", errors="replace")

@@ -35,6 +35,7 @@ class Peaks:
     macs_per_s: dict[str, float]  # by precision
     bandwidth_bytes_per_s: dict[str, float]  # by memory, nearest first
     capacity_bytes: dict[str, int]  # of each cache
+    was_busy: bool  # the machine, while they were measured
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class CpuReady:
     threads: int  # that each run has
     peaks: Peaks
     # The executed graph and the user's own ops, once for each set of input shapes.
-    graphs: list[tuple[bytes, list[dict[str, Any]]]]
+    graphs: list[tuple[str, list[dict[str, Any]]]]
     graph_of_input: list[int]
     counter_names: list[str]  # in the order of every run's `reading`
     raw: dict[str, bytes]

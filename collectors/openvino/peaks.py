@@ -4,17 +4,18 @@ Each figure is near the best of many short runs. Some of those escape whatever e
 """
 
 import hashlib
-import json
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict
-from itertools import cycle
+from itertools import accumulate, cycle
+from pathlib import Path
 
+import msgspec
 import numpy as np
 
 from npuprof.collectors.openvino import runtime
 from npuprof.collectors.openvino.caches import cache_sizes
+from npuprof.collectors.openvino.contention import Contention
 from npuprof.collectors.openvino.messages import Note, Peaks, Request
 from npuprof.collectors.openvino.runtime import explained, op, ov
 from npuprof.errors import StorageError
@@ -31,20 +32,44 @@ def cached_peaks(core: ov.Core, threads: int, request: Request, tell: Callable[[
     features = core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
     machine = [_METHOD_VERSION, runtime.VERSION, runtime.device_name(core, "CPU"), features, capacities, threads]
     path = request.cache / f"cpu-peaks-{hashlib.sha256(repr(machine).encode()).hexdigest()[:16]}.json"
-    if not request.settings.remeasure_peaks:
-        with suppress(OSError, ValueError, TypeError):
-            return Peaks(**json.loads(path.read_bytes()))
-    tell(Note("Measuring this CPU's peak rates, once.", kept=False))
     with explained("OpenVINO cannot measure the CPU's peaks"):
-        precisions = [name for name, feature in _FEATURES.items() if feature in features]
-        macs_per_s = {name: _macs_per_s(core, threads, name) for name in precisions}
-        # Half a cache stays in it. The last pool is far more than any cache holds.
-        pools = {name: size // 2 for name, size in capacities.items()}
-        pools["DRAM"] = min(max(8 * max(capacities.values(), default=0), 256 * _MIB), 1024 * _MIB)
-        peaks = Peaks(macs_per_s, {name: _bandwidth(core, threads, size) for name, size in pools.items()}, capacities)
+        cached = None if request.settings.remeasure_peaks else _read(path)
+        # Peaks from a busy machine can be too low, so they last only until it is found quiet.
+        if cached and (not cached.was_busy or _is_busy(core, threads)):
+            return cached
+        tell(Note("Measuring this CPU's peak rates, for this and later runs.", kept=False))
+        peaks = _measure(core, threads, [name for name in _FEATURES if _FEATURES[name] in features], capacities)
     with suppress(StorageError), new_file(path, force=True) as partial:  # with nowhere to keep them, they still serve
-        partial.write_text(json.dumps(asdict(peaks), indent=2))
+        partial.write_bytes(msgspec.json.format(msgspec.json.encode(peaks)))
     return peaks
+
+
+def _read(path: Path) -> Peaks | None:
+    with suppress(OSError, msgspec.DecodeError):
+        peaks = msgspec.json.decode(path.read_bytes(), type=Peaks)
+        if peaks.macs_per_s.get("f32") and peaks.bandwidth_bytes_per_s.get("DRAM"):
+            return peaks
+    return None
+
+
+def _is_busy(core: ov.Core, threads: int) -> bool:
+    contention = Contention(threads)
+    with contention.watched():
+        _macs_per_s(core, threads, "f32")
+    return contention.is_busy
+
+
+def _measure(core: ov.Core, threads: int, precisions: list[str], capacities: dict[str, int]) -> Peaks:
+    # Half a cache stays in it. The last pool is far more than any cache holds.
+    pools = {name: size // 2 for name, size in capacities.items()}
+    pools["DRAM"] = min(max(8 * max(capacities.values(), default=0), 256 * _MIB), 1024 * _MIB)
+    contention = Contention(threads)
+    with contention.watched():
+        macs_per_s = {name: _macs_per_s(core, threads, name) for name in precisions}
+        measured = [_bandwidth(core, threads, size) for size in reversed(pools.values())]
+    # A nearer memory is never the slower, whatever the noise.
+    bandwidths = dict(zip(pools, reversed(list(accumulate(measured, max))), strict=True))
+    return Peaks(macs_per_s, bandwidths, capacities, contention.is_busy)
 
 
 def _macs_per_s(core: ov.Core, threads: int, precision: str) -> float:

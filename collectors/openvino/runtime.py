@@ -19,7 +19,9 @@ import openvino.opset13 as op  # noqa: E402
 __all__ = ["op", "ov"]
 
 VERSION = ov.get_version().partition("-")[0]
-_SOURCE_LOCATION = re.compile(r"(Exception from|Check '.*' failed at) \S+:\d+:?|\[ ?(GENERAL_ERROR|CPU) ?\]")
+_SOURCE_LOCATION = re.compile(
+    r"(Exception from|Check '.*' failed at) \S+:\d+:?|\[ ?(GENERAL_ERROR|CPU) ?\]|FrontEnd API failed with \w+:"
+)
 
 
 def reason(error: Exception) -> str:

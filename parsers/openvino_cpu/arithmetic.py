@@ -26,6 +26,7 @@ _COSTS = {
     25: "Softmax LogSoftmax Erf Gelu Mish",
 }
 _COST_BY_TYPE = {kind: cost for cost, kinds in _COSTS.items() for kind in kinds.split()}
+_COSTS_UNNAMED = {"Eltwise": 1, "Subgraph": 1}  # the least that they can do
 
 
 def cost_per_element(kind: str) -> int:
@@ -44,7 +45,7 @@ def count_macs(node: Node, fused: Sequence[SourceOp]) -> int | None:
         return math.prod(inputs[0][:-1]) * sum(filter(None, weights[:2])) if inputs[0] and weights else None
     if node.type in MULTIPLYING_TYPES and len(products) <= 1 and not (products and node.type == _ATTENTION):
         return _macs(node.type, inputs, outputs)
-    if node.type in _OPAQUE or (not fused and node.type == "Subgraph" and "brg" in node.kernel):
+    if node.type in _OPAQUE:
         return None
     counts = [_macs(op.type, op.inputs, op.outputs) for op in products]
     return None if None in counts else sum(filter(None, counts))
@@ -52,6 +53,8 @@ def count_macs(node: Node, fused: Sequence[SourceOp]) -> int | None:
 
 def count_vector_ops(node: Node, fused: Sequence[SourceOp]) -> int | None:
     """Arithmetic other than MACs. None if there is nothing to go by."""
+    if not fused and node.outputs and node.outputs[0].elements:
+        return _COSTS_UNNAMED.get(node.type, cost_per_element(node.type)) * node.outputs[0].elements or None
     total = 0
     for op in fused:
         if cost := cost_per_element(op.type):

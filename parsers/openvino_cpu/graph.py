@@ -71,12 +71,12 @@ class Node:
         return not self.constant and (self.mean_us is not None or not idle)
 
 
-def read_graph(xml: bytes, name: str) -> list[Node]:
+def read_graph(xml: str, name: str) -> list[Node]:
     """The nodes, in the order that they run."""
-    if b"<!DOCTYPE" in xml or b"<!ENTITY" in xml:
+    if "<!DOCTYPE" in xml or "<!ENTITY" in xml:
         raise InputError(f"{name} declares XML entities, which an executed graph never does.")
     try:
-        root = ElementTree.fromstring(xml)
+        root = ElementTree.fromstring(xml.lstrip())
     except ElementTree.ParseError as error:
         raise InputError(f"{name} is damaged or cut short ({error}). Write it again.") from error
     nodes, order, outputs = {}, {}, {}

@@ -6,6 +6,9 @@ from dataclasses import dataclass
 from npuprof.parsers.openvino_cpu.arithmetic import MULTIPLYING_TYPES, cost_per_element
 from npuprof.parsers.openvino_cpu.graph import Node, SourceOp
 
+# Executed types that say less than the user's own. Any other says more: MVN, where the model spells out a LayerNorm.
+_FAMILIES = MULTIPLYING_TYPES | {"Subgraph", "Eltwise", "Math", "Pooling", "Reduce", "Reference", "RNNCell", "RNNSeq"}
+
 
 @dataclass(frozen=True)
 class Layer:
@@ -25,7 +28,8 @@ def name_layers(nodes: list[Node], source: list[SourceOp]) -> dict[Node, Layer]:
             name = lead.name if lead else node.name
             kinds = Counter(known[name].type for name in fused if source)
             attends = kinds["MatMul"] == 2 and kinds["Softmax"] == 1
-            layers[node] = Layer(name, "Attention" if attends else lead.type if lead else node.type, fused)
+            kind = lead.type if lead and node.type in _FAMILIES else node.type
+            layers[node] = Layer(name, "Attention" if attends else kind, fused)
     # What the plugin inserted is named after the layer that it serves, not by a number that changes with each build.
     served: dict[Node, str] = {}
     for node in reversed(nodes):
@@ -56,6 +60,8 @@ def _members(nodes: list[Node], source: list[SourceOp]) -> dict[Node, list[str]]
             elif node.type in MULTIPLYING_TYPES and node not in multiplies:
                 owner[name] = node
                 multiplies.add(node)
+            elif node.type == "Subgraph" and node in multiplies and len(source[position[name]].producers) == 2:
+                owner[name] = node  # attention's first product
     members: dict[Node, list[str]] = {node: [] for node in nodes}
     for op in source:
         if op.name in owner and op.type not in ("Parameter", "Result"):

@@ -65,7 +65,7 @@ class CpuTables:
             traffic=self._traffic,
             provenance=provenance | {"memories": "measured"},
             target=self._target,
-            notes=("Bytes are tensor sizes, each put in the nearest cache that fits; they are not counted traffic.",),
+            notes=("Bytes are tensor sizes, put in the nearest cache that fits, not counted traffic.",),
             remedies=REMEDIES,
             **tables,
         )
@@ -86,7 +86,7 @@ class CpuTables:
                 None if found is None else sum(access.size_bytes for access in found if access.is_write == is_write)
                 for is_write in (False, True)
             )
-            macs = arithmetic.count_macs(node, fused)
+            macs = None if node.type == "Subgraph" and not source else arithmetic.count_macs(node, fused)
             inputs, outputs = (
                 " ".join(str(t) for t in side if t.elements != 0) for side in (node.inputs, node.outputs)
             )
