@@ -12,10 +12,10 @@ class Column(NamedTuple):
 
 
 COLUMNS = (
-    Column("duration_ns", "Time", "ns", "Its part of one inference, as the median over runs.", "summed"),
+    Column("duration_ns", "Time", "ns", "Its time in one inference, as the median over runs.", "summed"),
     Column("cycles", "Cycles", "whole", "The same, in cycles of the NPU's clock.", "summed"),
     Column("work_cycles", "Thread cycles", "whole", "Cycles summed over threads or tiles: not a latency.", "summed"),
-    Column("share", "Share", "share", "Its part of the latency.", "summed"),
+    Column("share", "Share", "share", "Its part of the latency, as the mean over runs.", "summed"),
     Column("wait_share", "Wait", "share", "The part of the latency that it spends waiting on memory.", "summed"),
     Column("mem_read_bytes", "Read", "bytes", "Bytes that it reads from outside the NPU, per inference.", "summed"),
     Column("mem_write_bytes", "Written", "bytes", "Bytes that it writes outside the NPU, per inference.", "summed"),

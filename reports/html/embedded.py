@@ -22,11 +22,12 @@ from npuprof.units import plural
 
 MAX_PAGE_BYTES = 4_700_000  # of charts, data and trace; the rest is far less than the 300 kB left
 MAX_DATA_BYTES = 2_500_000
-MAX_LAYERS = 20_000
-MAX_DETAIL_ROWS = 30_000  # of ops, of tensors and of traffic
-MAX_ROWS_PER_LAYER = 200
-TRACE_OPS = 30_000  # whole runs are embedded up to this many ops
-_NAME_LENGTHS = (2_000, 200, 80, 32)  # tried in turn, until the data fits
+MAX_LAYERS = 10_000
+MAX_MARKS = 15_000  # in one chart
+MAX_ROWS_PER_LAYER = 200  # of its ops, of its tensors and of its traffic
+TRACE_OPS = 20_000  # whole runs are embedded up to this many ops
+# The length of a name, and the rows of each table of details: tried in turn, until the data fits.
+_CUTS = ((2_000, 30_000), (120, 20_000), (60, 10_000), (24, 3_000))
 _TRACE_BYTES_PER_OP = 12  # at the very least, once compressed
 _LAYER_TEXTS = ("layer", "type", "bound", "evidence", "memory", "engine", "shape", "fused")
 
@@ -54,16 +55,15 @@ def page_data(analysis: Analysis, figures: list[InlineFigure]) -> tuple[str, lis
             row=kept, block=blocks(layers["layer"])["block"]
         )
     }
-    counts = {}
+    tables |= {f"marks:{figure.name}": _marks(figure, place) for figure in figures}
+    details, counts = {}, {}
     for name, (rows, size) in _details(analysis).items():
         rows = rows.assign(layer=place[rows["layer"]])
         rows = rows[rows["layer"] >= 0].sort_values(size, ascending=False, kind="stable")
         counts[name] = np.bincount(rows["layer"], minlength=len(kept)).tolist()
-        rank = rows.groupby("layer").cumcount()
-        tables[name] = rows.loc[rank[rank < MAX_ROWS_PER_LAYER].nsmallest(MAX_DETAIL_ROWS).index]
-        if len(tables[name]) < len(rows):
-            left_out.append(f"Layers' details list the largest {len(tables[name]):,} of {len(rows):,} rows of {name}.")
-    tables |= {f"marks:{f.name}": f.marks.assign(layer=place[f.marks["layer"].to_numpy(int)]) for f in figures}
+        # Each layer's largest row comes before any layer's second.
+        rank = rows.groupby("layer").cumcount().sort_values(kind="stable")
+        details[name] = rows.loc[rank.index[rank < MAX_ROWS_PER_LAYER]]
 
     rest = {
         "model": printable(analysis.capture.model),
@@ -80,16 +80,27 @@ def page_data(analysis: Analysis, figures: list[InlineFigure]) -> tuple[str, lis
         "counts": counts,
         "plotAreas": {figure.name: figure.plot_area for figure in figures},
     }
-    for length in _NAME_LENGTHS:
+    room_bytes = min(MAX_DATA_BYTES, MAX_PAGE_BYTES - sum(len(figure.svg) for figure in figures))
+    for length, most_rows in _CUTS:
+        tables |= {name: rows.head(most_rows) for name, rows in details.items()}
         plain = {
             name: {key: _values(column, length) for key, column in table.items()} for name, table in tables.items()
         }
-        data = _packed(msgspec.json.encode(rest | {"tables": plain}))
-        if len(data) <= MAX_DATA_BYTES:
+        if len(data := _packed(msgspec.json.encode(rest | {"tables": plain}))) <= room_bytes:
             break
-    if length != _NAME_LENGTHS[0] or (layers["layer"].str.len() > length).any():
-        left_out.append(f"Names are cut to {length:,} characters.")
+    if length < _CUTS[0][0] or (layers["layer"].str.len() > length).any():
+        left_out.append(f"Longer names are cut to {length:,} characters.")
+    for name in details:
+        if (listed := len(tables[name])) < (total := sum(counts[name])):
+            left_out.append(f"The layers' details list the {listed:,} largest of {total:,} rows of {name}.")
     return data, left_out
+
+
+def _marks(figure: InlineFigure, place: np.ndarray) -> pd.DataFrame:
+    """Those that stand for a layer in the table, or are large enough to point at."""
+    marks = figure.marks.assign(layer=place[figure.marks["layer"].to_numpy(int)])
+    size = marks["width"] + 2 * marks["radius"]
+    return marks.loc[size[(marks["layer"] >= 0) | (size >= 0.25)].nlargest(MAX_MARKS).index]
 
 
 def _details(analysis: Analysis) -> dict[str, tuple[pd.DataFrame, str]]:
@@ -115,7 +126,7 @@ def _values(column: pd.Series, name_length: int) -> list[Any]:
     if column.dtype.kind in "iu":
         return column.to_numpy(object, na_value=None).tolist()
     codes, texts = pd.factorize(column)
-    length = max(name_length, 200) if column.name in ("evidence", "text") else name_length
+    length = {"evidence": name_length + 150, "text": min(name_length + 60, 200)}.get(str(column.name), name_length)
     return np.array([*(shorten(printable(text), length) for text in texts.tolist()), None], object)[codes].tolist()
 
 

@@ -26,16 +26,10 @@ _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "hatch.linewidth": 0.8,
 }
-# Text between tags is the user's, and has no `<` or `>` in it, so only what is inside tags is rewritten.
-_TAG = re.compile(r"<[^>]+>")
-_REWRITES = [
-    (re.compile(r"(\.\d\d)\d+"), r"\1"),
-    (re.compile(r"\s{2,}"), " "),
-    (re.compile(r'^<g id="[^"]*"'), "<g"),
-    (re.compile(r"font-family: [^;]*; "), ""),
-    (re.compile(_INK), "var(--ink)"),
-    (re.compile(_PAPER), "var(--surface)"),
-]
+# The user's text is only ever the content of a <text> element, with no `<` or `>` in it, and is left alone.
+_USERS_TEXT = re.compile(r"(>[^<>]*</text>)")
+_NEEDLESS = re.compile(r' id="[\w.]+_\d+"|font-family: [^;]*; |\n *')
+_FURTHER_DIGITS = re.compile(r"(?<=\.\d\d)\d+")
 
 
 @dataclass(frozen=True)
@@ -54,6 +48,7 @@ class InlineFigure:
 
 
 def inline_figure(name: str, draw: Callable[..., Chart], analysis: Analysis, **options: Any) -> InlineFigure:
+    """Raises `MissingDataError` as `draw` does."""
     with _page_style(name):
         figure = Figure(dpi=72, frameon=False)
         chart = draw(analysis, lambda frame: frame.place(figure), **options)
@@ -64,7 +59,7 @@ def inline_figure(name: str, draw: Callable[..., Chart], analysis: Analysis, **o
         figure.draw(renderer)
         renderer.finalize()
     body = text.getvalue().partition("</defs>")[2].rpartition("</svg>")[0]
-    return InlineFigure(name, chart, Markup(_TAG.sub(_compact, body)), width, height, _placed(chart, height))
+    return InlineFigure(name, chart, _themed(body), width, height, _placed(chart, height))
 
 
 @contextmanager
@@ -76,11 +71,12 @@ def _page_style(name: str) -> Iterator[None]:
         yield
 
 
-def _compact(match: re.Match[str]) -> str:
-    tag = match[0]
-    for pattern, replacement in _REWRITES:
-        tag = pattern.sub(replacement, tag)
-    return tag
+def _themed(svg: str) -> Markup:
+    pieces = _USERS_TEXT.split(svg)
+    for index in range(0, len(pieces), 2):
+        markup = _FURTHER_DIGITS.sub("", _NEEDLESS.sub("", pieces[index]))
+        pieces[index] = markup.replace(_INK, "var(--ink)").replace(_PAPER, "var(--surface)")
+    return Markup("".join(pieces))
 
 
 def _placed(chart: Chart, height: float) -> pd.DataFrame:

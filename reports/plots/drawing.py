@@ -26,6 +26,7 @@ FONT_SIZE, SMALL_FONT_SIZE, CHARACTER_WIDTH = 9, 8, 5.3
 FAINT = 0.68  # the opacity of secondary text
 HATCH = "////"  # always means waiting on memory
 _GAP, _THINNEST = 0.75, 0.4
+_CROWD = 1_000
 _MOST_LABELS = 40
 _CJK_FONTS = ("Noto Sans CJK", "Source Han Sans", "PingFang", "Hiragino Sans", "Microsoft YaHei", "WenQuanYi")
 
@@ -110,7 +111,7 @@ def short(text: object, cells: int) -> str:
 
 
 def short_names(names: Iterable[object], cells: int) -> list[str]:
-    """Shortened so that they still differ: paths lose the parts that they share, and what is still alike is numbered."""
+    """Shortened so that they still differ: paths lose the parts that they share, and the rest are numbered."""
     whole = list(map(str, names))
     shortened = [short(name, cells) for name in whole]
     for alike in _alike(whole, shortened):
@@ -197,7 +198,9 @@ def fill(ax: Axes, shapes: pd.DataFrame, *, gap_y: bool = False, **style: Any) -
     """One path per colour, so that thousands of boxes draw as fast as one. None is too thin to see."""
     x0, x1, y0, y1 = (shapes[side].to_numpy() for side in ("x0", "x1", "y0", "y1"))
     step_x, step_y = data_per_point(ax)
-    x1, y1 = _far_side(x0, x1, step_x, _GAP), _far_side(y0, y1, step_y, _GAP * gap_y)
+    # Widening a crowd of thin boxes would make a sparse lane look full.
+    thinnest = _THINNEST if len(shapes) < _CROWD else _THINNEST / 4
+    x1, y1 = _far_side(x0, x1, step_x, _GAP, thinnest), _far_side(y0, y1, step_y, _GAP * gap_y, thinnest)
     corners = np.stack([x0, y0, x1, y0, x1, y1, x0, y1, x0, y0], axis=1)
     codes, colours = pd.factorize(shapes["colour"])
     outline = [Path.MOVETO, Path.LINETO, Path.LINETO, Path.LINETO, Path.CLOSEPOLY]
@@ -208,8 +211,8 @@ def fill(ax: Axes, shapes: pd.DataFrame, *, gap_y: bool = False, **style: Any) -
         ax.add_artist(PathPatch(path, facecolor=colour, edgecolor=paper(), linewidth=0, snap=False, **style))
 
 
-def _far_side(near: np.ndarray, far: np.ndarray, step: float, gap: float) -> np.ndarray:
-    return np.where(far - near > 4 * step, far - gap * step, np.maximum(far, near + _THINNEST * step))
+def _far_side(near: np.ndarray, far: np.ndarray, step: float, gap: float, thinnest: float) -> np.ndarray:
+    return np.where(far - near > 4 * step, far - gap * step, np.maximum(far, near + thinnest * step))
 
 
 def label_boxes(ax: Axes, shapes: pd.DataFrame, names: Any) -> None:
@@ -242,8 +245,13 @@ def joined(shapes: pd.DataFrame, ax: Axes) -> pd.DataFrame:
 
 
 def merged(shapes: pd.DataFrame, ax: Axes) -> pd.DataFrame:
-    """Of the boxes that fall on the same half point, only the widest: the rest could not be seen."""
-    step_x, step_y = data_per_point(ax) / 2
-    widest_first = shapes.iloc[np.argsort((shapes["x0"] - shapes["x1"]).to_numpy(), kind="stable")]
-    cells = widest_first[["x0", "x1", "y0", "y1"]] // [step_x, step_x, step_y, step_y]
-    return widest_first[~cells.duplicated()]
+    """Widest first. In a crowd, thin boxes of one colour within one point of a lane become one, as wide as all."""
+    step, width = data_per_point(ax)[0], shapes["x1"] - shapes["x0"]
+    shapes = shapes.loc[width.sort_values(ascending=False, kind="stable").index]
+    if len(shapes) < _CROWD:
+        return shapes
+    thin = shapes[width.loc[shapes.index] < step]
+    cell = thin.groupby([thin["x0"] // step, "y0", "colour"], sort=False).ngroup()
+    start, together = thin["x0"].groupby(cell).transform("min"), width[thin.index].groupby(cell).transform("sum")
+    thin = thin.assign(x0=start, x1=start + together.clip(upper=2 * step))[~cell.duplicated()]
+    return pd.concat([shapes[width.loc[shapes.index] >= step], thin])

@@ -15,6 +15,7 @@ from npuprof.reports.plots.views import layer_rows
 from npuprof.units import format_capacity, format_share, plural
 
 MAX_TENSORS = 4_000
+_MOST_STEPS = 300  # of the line: more would hide the tensors behind it
 _NEARLY_EMPTY = 0.01  # of the peak
 _CAPACITY_IN_VIEW = 2.5  # times what is used; further up, the capacity would flatten the map
 
@@ -86,10 +87,13 @@ def _over_steps(chart: Chart, shapes: pd.DataFrame, live: pd.DataFrame, usage: p
     drawing.number_ticks(ax.xaxis, "{:,.0f}".format, 8)
     _size_ticks(ax.yaxis, top)
 
-    ax.plot(np.repeat(steps, 2)[1:-1], np.repeat(live_bytes[:-1], 2), color=drawing.ink(), linewidth=0.9)
+    stride = -(-len(steps) // _MOST_STEPS)
+    firsts = np.arange(0, len(steps) - 1, stride)
+    edges, highest = np.r_[steps[firsts], steps[-1]], np.maximum.reduceat(live_bytes, firsts)
+    ax.plot(np.repeat(edges, 2)[1:-1], np.repeat(highest, 2), color=drawing.ink(), linewidth=0.9)
     if shapes.empty:
-        ax.fill_between(steps, live_bytes, step="post", color=NEUTRAL, alpha=0.3, linewidth=0)
-    chart.keys.append(Key("total bytes live", None, "line"))
+        ax.fill_between(edges, np.r_[highest, 0], step="post", color=NEUTRAL, alpha=0.3, linewidth=0)
+    chart.keys.append(Key("total bytes live" + ", at their most nearby" * (stride > 1), None, "line"))
     at, peak_bytes, capacity_bytes = usage["peak_step"] + 0.5, usage["peak_bytes"], usage["capacity_bytes"]
     full = f", {format_share(peak_bytes / capacity_bytes)} full" if pd.notna(capacity_bytes) and capacity_bytes else ""
     ax.axvline(at, color=drawing.ink(), linewidth=0.8, linestyle=":")
@@ -113,7 +117,7 @@ def _tensor_boxes(analysis: Analysis, memory: str, notes: list[str]) -> pd.DataF
     low = _heights(tensors, size, address, notes)
     if len(tensors) > MAX_TENSORS:
         notes.append(f"Drawn: the {MAX_TENSORS:,} largest of {len(tensors):,} tensors.")
-    tensors, size, address, low = (values[:MAX_TENSORS] for values in (tensors, size, address, low))
+    tensors, size, address, low = tensors[:MAX_TENSORS], size[:MAX_TENSORS], address[:MAX_TENSORS], low[:MAX_TENSORS]
     names = tensors["name"].fillna("tensor").tolist()
     texts = [
         f"{name}: {format_capacity(amount)}{'' if np.isnan(where) else f' at {int(where):#x}'}"

@@ -17,7 +17,7 @@ from npuprof.reports.plots.drawing import Chart, Frame, Key, MakeAxes, MissingDa
 from npuprof.reports.plots.views import bytes_by_memory, typical_ops
 from npuprof.units import format_bytes_per_s, format_count, format_share, plural
 
-MAX_POINTS = 2_000
+MAX_POINTS = 5_000
 _MARKERS = "osD^"  # by memory
 _LABELS = 6
 _MAIN_SHARE = 0.995
@@ -47,7 +47,8 @@ def draw(analysis: Analysis, make_axes: MakeAxes, memory: str | None = None) -> 
     ax = make_axes(Frame(drawing.TWO_THIRDS, 300, left=52))
     ridges = peak / roofs.to_numpy() if peak else np.empty(0)
     xlim = (min(x.min() / 2, ridges.min(initial=np.inf) / 5), max(x.max() * 2, ridges.max(initial=0) * 4))
-    top = max(y.max(), peak or y.max() * 2)
+    ratios = sorted({1.0, *typical_ops(analysis)["peak_ratio"].dropna().value_counts().index[:2]} - {0})
+    top = max(y.max(), peak * ratios[-1] if peak else y.max() * 2)
     ax.set(xscale="log", yscale="log", xlim=xlim, ylim=(min(y.min() / 2, top / 12), top * 1.8))
     drawing.tidy(ax, "Arithmetic intensity: MACs per byte moved", f"Rate reached, {unit}", grid="both")
     for axis, (low, high) in ((ax.xaxis, xlim), (ax.yaxis, ax.get_ylim())):
@@ -56,20 +57,17 @@ def draw(analysis: Analysis, make_axes: MakeAxes, memory: str | None = None) -> 
         axis.set_major_formatter(lambda value, _: format_count(value))
 
     weight = time[dots["layer_row"]]
-    radius = np.maximum(_LARGEST * np.sqrt(weight / weight.max()) * min(1, (150 / len(dots)) ** 0.25), _SMALLEST)
+    radius = np.maximum(_LARGEST * np.sqrt(weight / weight.max()) * min(1, (100 / len(dots)) ** 0.35), _SMALLEST)
     colours = drawing.bound_colours(layers)[dots["layer_row"]]
     shape, memories = pd.factorize(dots["memory"])
     keys = drawing.keys_for(BOUND_COLOURS, colours)
     for index, marker in enumerate(_MARKERS[: len(memories)]):
-        own, area = shape % len(_MARKERS) == index, (2 * radius) ** 2 * (0.75 if marker in "sD" else 1)
-        style = {"alpha": 0.82, "edgecolors": drawing.paper(), "linewidths": 0.6, "zorder": 3}
-        ax.scatter(x[own], y[own], area[own], list(colours[own]), marker=marker, **style)
         keys.append(Key(f"bytes of {drawing.short(', '.join(memories[index :: len(_MARKERS)]), 30)}", NEUTRAL, marker))
+    _draw_dots(ax, pd.DataFrame({"x": x, "y": y, "radius": radius, "colour": colours, "shape": shape % len(_MARKERS)}))
     room = _Room(ax, x, y, radius)
-    _draw_slopes(ax, room, roofs, peak)
+    _draw_slopes(ax, room, roofs, peak and peak * ratios[-1])
     if peak:
-        ratios = typical_ops(analysis)["peak_ratio"].dropna().value_counts().index
-        _draw_peaks(ax, room, roofs, peak, unit, sorted({1.0, *ratios[:2]}))
+        _draw_peaks(ax, room, roofs, peak, unit, ratios)
     for dot, name in enumerate(drawing.short_names(layers["layer"].array[dots["layer_row"].to_numpy()[:_LABELS]], 24)):
         _label_dot(ax, room, name, x[dot], y[dot], radius[dot])
 
@@ -98,7 +96,7 @@ def _dots(analysis: Analysis, time: np.ndarray, memory: str | None) -> tuple[pd.
     dots = dots[dots["rate"] > 0].sort_values("time", ascending=False, kind="stable")
     if dots.empty:
         needs = [what for what, lacks in lacking.items() if lacks] or list(lacking)
-        raise MissingDataError(f"A roofline needs each layer's {', '.join(needs[:-2] + [' and '.join(needs[-2:])])}.")
+        raise MissingDataError(f"A roofline needs each layer's {', '.join([*needs[:-2], ' and '.join(needs[-2:])])}.")
     return dots, pairs.groupby("memory")["bandwidth"].first().dropna().nlargest(len(_MARKERS))
 
 
@@ -120,6 +118,26 @@ def _left_out(layers: pd.DataFrame, dots: pd.DataFrame, drawn: pd.DataFrame) -> 
         if len(rows):
             notes.append(f"{plural(len(rows), 'layer')} {why} ({format_share(share[rows].sum())} of the time)")
     return [f"Not drawn: {', and '.join(notes)}."] if notes else []
+
+
+def _draw_dots(ax: Axes, dots: pd.DataFrame) -> None:
+    """Largest first. In a few sizes, since markers that are alike draw many times faster than a scatter."""
+    dots["size"] = (
+        4 * dots["radius"] * np.where(dots["shape"].isin((1, 2)), 0.87, 1)
+    ).round() / 2  # squares look larger
+    for (size, shape, colour), alike in dots.groupby(["size", "shape", "colour"], sort=False):
+        marker = _MARKERS[shape]
+        ax.plot(
+            alike["x"].to_numpy(),
+            alike["y"].to_numpy(),
+            marker,
+            ms=size,
+            c=colour,
+            mec=drawing.paper(),
+            mew=0.5,
+            alpha=0.85,
+            zorder=3,
+        )
 
 
 class _Room:
@@ -144,7 +162,7 @@ class _Room:
 
 
 def _roof(ax: Axes, x: list[float], y: list[float], linestyle: str = "-") -> None:
-    ax.plot(x, y, color=drawing.ink(), linewidth=1.2, alpha=0.75, linestyle=linestyle)
+    ax.plot(x, y, color=drawing.ink(), linewidth=1.2, alpha=0.75, linestyle=linestyle, zorder=3.5)
 
 
 def _draw_slopes(ax: Axes, room: _Room, roofs: pd.Series, peak: float | None) -> None:
@@ -174,11 +192,17 @@ def _draw_peaks(ax: Axes, room: _Room, roofs: pd.Series, peak: float, unit: str,
     left, right = ax.get_xlim()
     for part in ratios:
         rate = peak * part
-        _roof(ax, [rate / roofs.max() if len(roofs) else left, right], [rate, rate], "-" if part == 1 else "--")
-        text = f"{'Peak' if part == 1 else 'At another precision,'} {format_count(rate)} {unit}"
-        drawing.write(ax, text, right, rate, -2, 7, ha="right", weight="bold" if part == 1 else "normal")
-        half = drawing.text_width(text) / 2
-        room.take(room.locate(right, rate) + np.array([-half, 7]), (half, 6))
+        first = rate / roofs.max() if len(roofs) else left
+        _roof(ax, [first, right], [rate, rate], "-" if part == 1 else "--")
+        text = f"{'Peak' if part == 1 else 'Peak at another precision,'} {format_count(rate)} {unit}"
+        end, half = room.locate(right, rate), drawing.text_width(text) / 2
+        length = max(end[0, 0] - room.locate(max(first, left), rate)[0, 0] - 2 * half, 3)
+        shifts = [np.array([-back - half, side]) for side in (7, -8) for back in np.arange(2, length, 12)]
+        shift = shifts[np.argmin([room.crowding(end + shift, (half, 5)) for shift in shifts])]
+        room.take(end + shift, (half, 5))
+        drawing.write(
+            ax, text, right, rate, shift[0] + half, shift[1], ha="right", weight="bold" if part == 1 else "normal"
+        )
     if len(roofs):
         across = np.array([left, max(peak / roofs.max(), left), right])
         under = np.minimum(across * roofs.max(), peak)

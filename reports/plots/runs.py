@@ -29,7 +29,7 @@ def draw(analysis: Analysis, make_axes: MakeAxes) -> Chart:
     timed = ~failed & ~np.isnan(values)
     off_scale = timed & (values > _OFF_SCALE * np.nanquantile(values[good], 0.95))
     low, high = values[timed & ~off_scale].min(), values[timed & ~off_scale].max()
-    margin = max(0.1 * (high - low), 0.005 * high, 1)
+    margin = max(0.1 * (high - low), 0.001 * high, 1)
     low, high = max(low - margin, 0), high + margin
 
     ax = make_axes(Frame(drawing.TWO_THIRDS, 170, left=66))
@@ -68,7 +68,7 @@ def draw(analysis: Analysis, make_axes: MakeAxes) -> Chart:
     rows = np.flatnonzero(drawn)
     states = np.select([failed, warmup, outlier], [runs["status"].to_numpy(object), "warm-up", "outlier"], "")
     texts = [
-        f"Run {run_id}: " + ", ".join(filter(None, ["" if np.isnan(value) else format_time(value, unit), state]))
+        f"run_id {run_id}: " + ", ".join(filter(None, ["" if np.isnan(value) else format_time(value, unit), state]))
         for run_id, value, state in zip(runs["run_id"].array[rows], values[rows], states[rows], strict=True)
     ]
     chart.marks.append(drawing.points(x[rows], y[rows], size / 2, text=texts))

@@ -40,7 +40,7 @@ def draw(analysis: Analysis, make_axes: MakeAxes) -> Chart:
     ax = make_axes(Frame(drawing.FULL, lane_height * len(names), left=drawing.text_width(*names) + 12, right=56))
     ax.set(xlim=(0, end), ylim=(len(names) - 0.4, -0.5))
     what = "Time" if layout.unit == "ns" else "Cycles"
-    typical = f" of run {analysis.runs['run_id'].iloc[run_row]}, the one nearest the median"
+    typical = f" of the run nearest the median (run_id {analysis.runs['run_id'].iloc[run_row]})"
     drawing.tidy(ax, f"{what} from the start{typical if analysis.latency.runs > 1 else ' of the inference'}")
     drawing.name_rows(ax, names, range(len(names)))
     drawing.time_ticks(ax.xaxis, layout.unit, end, 10)
@@ -62,7 +62,9 @@ def draw(analysis: Analysis, make_axes: MakeAxes) -> Chart:
     marked = shapes.loc[visible.index.union(pd.Series(length).groupby(layer).idxmax())]
     marked["text"] = [
         f"{kind.capitalize()} op of {format_time(took, layout.unit)}, from {format_time(at, layout.unit)}"
-        for kind, took, at in zip(ops["kind"].array[marked.index], length[marked.index], marked["x0"], strict=True)
+        for kind, took, at in zip(
+            ops["kind"].to_numpy(object)[marked.index], length[marked.index], marked["x0"], strict=True
+        )
     ]
     source = first_source(analysis, "ops.duration_ns" if layout.unit == "ns" else "ops.cycles", "layers.share")
     chart = Chart(ax, "Timeline", source, drawing.keys_for(BOUND_COLOURS, colours), notes, [marked])
@@ -132,10 +134,12 @@ def _draw_gauge(chart: Chart, ops: pd.DataFrame, lane: int, name: str, parts: np
 
 def _draw_waits(chart: Chart, waits: pd.DataFrame, lane: int, unit: str) -> None:
     ax, end = chart.ax, chart.ax.get_xlim()[1]
-    bars = drawing.merged(drawing.boxes(waits["start"], waits["end"], lane - 0.4, lane + 0.4, _WAIT), ax)
+    exact = drawing.boxes(waits["start"], waits["end"], lane - 0.4, lane + 0.4, _WAIT)
+    bars = drawing.merged(exact, ax)
     drawing.fill(ax, bars, hatch=drawing.HATCH)
     drawing.fill(ax, bars.assign(y0=-0.5), alpha=0.1, zorder=0.8)
     share = (waits["end"] - waits["start"]).sum() / end
     drawing.write(ax, f"{format_share(share)} in all", end, lane, 6, alpha=drawing.FAINT)
+    bars = exact.loc[bars.index]
     chart.marks.append(bars.assign(text=[f"Exposed wait of {format_time(t, unit)}" for t in bars["x1"] - bars["x0"]]))
     chart.keys.append(Key("exposed wait: data moves and nothing computes", _WAIT, "hatch"))
