@@ -6,6 +6,7 @@ import pytest
 
 import npuprof
 from npuprof import NpuprofError
+from npuprof.targets import Target
 from tests.parsers.gxnpuc_support import (
     BOARD,
     DATA,
@@ -19,6 +20,7 @@ from tests.parsers.gxnpuc_support import (
 from tests.support import by_layer
 
 LOG, HEADER = (SAMPLE / "gxnpuc.txt").read_bytes(), (SAMPLE / "npu.h").read_bytes()
+EACH_REGION_APART = Target(regions={name: name for name in ("DATA", "DATA_IN", "DATA_OUT")})
 CONVOLUTIONS = {"conv0/BiasAdd", "dw1/Relu", "pw1/Relu", "dw2/Relu", "pw2/Relu"}
 
 
@@ -172,6 +174,12 @@ def test_grus_from_pytorch(log):
     assert profile.memory.usage.set_index("memory").loc["WEIGHT", "peak_bytes"] == 13022
 
 
+def test_gx8002_has_its_data_in_sram_and_leaves_the_weights_to_the_user():
+    profile = parse(data("grus_timed.txt")).with_target(clock="24MHz", bandwidth="50MB/s")
+    assert profile.memory.usage.set_index("memory").loc["SRAM", "used_bytes"] == 512 + 128 + 48
+    assert by_layer(profile, "cause")["fc1/MatMul"] == "weights_streamed"
+
+
 def test_leo_keeps_matrices_among_its_commands_and_runs_part_of_softmax_on_the_cpu():
     profile = parse(data("leo.txt"))
     assert row(profile, "fc1/MatMul", "INSTRUCTION").read_bytes == 0xC68
@@ -199,7 +207,7 @@ def test_corpus_every_log_loads_with_the_compilers_sizes(corpus):
     for path in cases(corpus, "[!e]*_[tp][ft]_*/*.stdout"):
         if path.stem == "quant":
             continue
-        log, profile = path.read_text(), npuprof.load(path)
+        log, profile = path.read_text(), npuprof.load(path, target=EACH_REGION_APART)
         usage = profile.memory.usage.set_index("memory")
         assert usage.loc["DATA", "used_bytes"] == stated_size(log, "data"), path
         if path.stem != "plain" and stated_size(log, "weights"):
