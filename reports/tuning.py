@@ -150,8 +150,8 @@ def _foot(tuning: "Tuning", points: pd.DataFrame, every_point: bool) -> Iterator
     yield plain(f"* On the Pareto front.{others}", "dim")
     if tuning.measure == "slow_bytes":
         yield plain(f"The compiler gives no time, so points are ranked by bytes outside {tuning.fast_memory}.", "dim")
-    for reason in tuning.profile().latency.incomplete:
-        yield plain(reason, "dim")
+    for note in (*tuning.profile().latency.incomplete, *tuning.profile().captured.notes):
+        yield plain(note, "dim")
     if tuning.path:
         yield plain(f"Each point's command is in {tuning.path / 'tuning.json'}, and the plot in tuning.png.", "dim")
 

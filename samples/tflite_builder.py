@@ -56,6 +56,10 @@ class Builder:
     def sigmoid(self, name: str, x: int) -> int:
         return self._op(Op.LOGISTIC, name, [x], self.shape(x), PROBABILITY)
 
+    def sine(self, name: str, x: int) -> int:
+        """No NPU has it, so it shows a fallback."""
+        return self._op(Op.SIN, name, [x], self.shape(x), LINEAR)
+
     def softmax(self, name: str, x: int) -> int:
         return self._op(Op.SOFTMAX, name, [x], self.shape(x), PROBABILITY, schema.SoftmaxOptionsT(beta=1.0))
 

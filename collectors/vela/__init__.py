@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING
 from npuprof.collectors.base import Collector, Health, Job, import_analysis, install_hint, require
 from npuprof.collectors.vela.settings import DEFAULT_CHIP, VelaSettings, arguments, completed, config_path
 from npuprof.errors import CollectError, InputError
-from npuprof.progress import remark
 
 if TYPE_CHECKING:
     from npuprof.capture import Capture
     from npuprof.recording import Recorder
 
 _COMPILED_MARK = b"\x07\0\0\0ethos-u\0"  # the name of the custom op that holds a command stream
+_DEFAULT_CHIP_NOTE = f"{DEFAULT_CHIP} is Vela's default. Name your own NPU with --target; see `npuprof targets`."
 _REPORT_OPTIONS = ("--enable-debug-db", "--verbose-allocation", "--verbose-config")
 _LEGACY_REPORT_OPTIONS = ("--verbose-performance", "--show-cpu-operations")
 
@@ -84,7 +84,19 @@ def compile_model(job: Job) -> "Capture":
     capture = parse([SourceFile(name, data) for name, data in raw.items()])
     if settings.config:
         raw["system.ini"] = ini.encode()
+    if job.chip is None:
+        capture = replace(capture, notes=(_DEFAULT_CHIP_NOTE, *capture.notes))
+    if settings.ignore_ops:
+        capture = _with_ignored_ops(capture, settings.ignore_ops)
     return replace(capture, model=job.model.name, raw=raw, tools={"vela": _version()})
+
+
+def _with_ignored_ops(capture: "Capture", ignored: str) -> "Capture":
+    """Vela prints no reason for the ops that it was told to leave."""
+    ops, reason = capture.ops, f"Left there by ignore_ops={ignored}"
+    unexplained = (ops["kind"] == "host") & ops["fallback_reason"].isna()
+    reasons = ops["fallback_reason"].astype("string").mask(unexplained, reason)
+    return replace(capture, ops=ops.assign(fallback_reason=reasons.astype("category")))
 
 
 def _source_model(model: Path) -> bytes:
@@ -97,8 +109,6 @@ def _source_model(model: Path) -> bytes:
 
 
 def _collect(job: Job, recorder: "Recorder") -> None:
-    if job.chip is None:
-        remark(f"Compiling for {DEFAULT_CHIP}, Vela's default. Name your NPU with --target; see `npuprof targets`.")
     recorder.save(compile_model(job))
 
 

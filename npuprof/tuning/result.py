@@ -62,7 +62,7 @@ class Tuning:
         self._recipe = recipe
         self.limits = asked
         # With no limit given, a gain that needs no more fast memory is the one that is sure to be of use.
-        if asked == Limits() and (within := choose(self._usable, measure, Limits(room_bytes))):
+        if asked == Limits() and room_bytes and (within := choose(self._usable, measure, Limits(room_bytes))):
             self.limits = Limits(room_bytes) if self._change(within) <= -WORTHWHILE else asked
         self._best = choose(self._usable, measure, self.limits)
 

@@ -56,7 +56,7 @@ def parse(files: Sequence[SourceFile], settings: Any = None) -> Capture:
     if database and "perf" in database:
         schedule = from_database(database, log, [summary.cycles for summary in summaries])
     elif file := only("per-layer table"):
-        schedule = from_per_layer(read_csv(file, PER_LAYER_HEADER), log)
+        schedule = from_per_layer(read_csv(file, PER_LAYER_HEADER), database, log)
     elif only("summary"):
         schedule = from_summary(summaries[0])
     else:
@@ -65,8 +65,11 @@ def parse(files: Sequence[SourceFile], settings: Any = None) -> Capture:
             "--enable-debug-db and --verbose-performance."
         )
     summary = _matching_summary(summaries, schedule)
-    if log.cycles is not None and abs(log.cycles - schedule.cycles) > 1:
-        raise _another_compile("The log", log.cycles, schedule)
+    if summary and log.compiled not in (None, summary.compiled):
+        raise InputError(
+            f"The log ({', '.join(log.compiled or ())}) and {summary.file_name} are from different compiles. "
+            "Name the files of one compile."
+        )
     return _capture(schedule, summary, database, log)
 
 
@@ -74,20 +77,16 @@ def _matching_summary(summaries: list[Summary], schedule: Schedule) -> Summary |
     """Vela leaves a summary for each system config that was tried, but overwrites its other files."""
     matching = [summary for summary in summaries if abs(summary.cycles - schedule.cycles) < 1]
     if summaries and not matching:
-        raise _another_compile(summaries[0].file_name, summaries[0].cycles, schedule)
+        raise InputError(
+            f"{summaries[0].file_name} totals {summaries[0].cycles:,.0f} cycles and {schedule.origin} "
+            f"{schedule.cycles:,.0f}: they are from different compiles. Compile again into an empty folder."
+        )
     if len({repr(replace(summary, file_name="")) for summary in matching}) > 1:
         raise InputError(
             f"{matching[0].file_name} and {matching[1].file_name} both fit {schedule.origin}. "
             "Name the files of one compile."
         )
     return matching[0] if matching else None
-
-
-def _another_compile(what: str, cycles: float, schedule: Schedule) -> InputError:
-    return InputError(
-        f"{what} totals {cycles:,.0f} cycles and {schedule.origin} {schedule.cycles:,.0f}: they are from different "
-        "compiles, or one is cut short. Compile again into an empty folder."
-    )
 
 
 def _capture(schedule: Schedule, summary: Summary | None, database: Database | None, log: logs.Log) -> Capture:
@@ -101,7 +100,7 @@ def _capture(schedule: Schedule, summary: Summary | None, database: Database | N
     if not summary:
         notes.append("Vela's summary CSV would add the clock, the bandwidths and the memory used.")
     on_cpu = schedule.ops["kind"] == "host"
-    if on_cpu.any() and not any(schedule.ops["fallback_reason"]) and log.cycles is None:
+    if not all(schedule.ops["fallback_reason"][on_cpu]) and log.compiled is None:
         notes.append("Vela says why an op is on the CPU only on standard output. Save that, and import it too.")
     named_in_database = PureWindowsPath(database.source).name if database else ""
     return make_capture(
@@ -115,7 +114,7 @@ def _capture(schedule: Schedule, summary: Summary | None, database: Database | N
         provenance=dict(_PROVENANCE),
         target=summary.target if summary else Target(),
         notes=tuple(notes),
-        remedies=remedies(summary),
+        remedies=remedies(summary, schedule),
         settings={"system_config": summary.system_config, "memory_mode": summary.memory_mode} if summary else {},
     )
 

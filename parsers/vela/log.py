@@ -12,6 +12,7 @@ SIGNATURE = re.compile(
 _REGOR_WARNING = re.compile(r"Warning \(supported operators\) operator: ?(\w+),? ofm: ?'?(.*?)'?$")
 _LEGACY_WARNING = re.compile(r"Warning: (?:Unsupported TensorFlow Lite semantics for )?(\w+) '(.*)'.{0,60}?\bCPU\b")
 _LEGACY_CPU_OP = re.compile(r"CPU: (\w+) = (.*) \(inputs ")
+_ENDING_LABELS = ("Network summary for", "Accelerator configuration", "System configuration", "Memory mode")
 _LATENCY = re.compile(r"\b(Sram|Dram|O(?:n|ff)ChipFlash)_read_latency ?= ?(\d{1,9})\b")
 _HEADING = re.compile(r"Allocation, memory (\w+)|Tensor Allocation for (?:mem_area (\w+)|read-only)")
 _ALLOCATION = re.compile(
@@ -45,8 +46,7 @@ class Log:
     legacy_cpu_ops: list[Fallback] = field(default_factory=list)
     read_latency_cycles: dict[str, int] = field(default_factory=dict)
     allocations: list[Allocation] = field(default_factory=list)
-    network: str | None = None
-    cycles: int | None = None
+    compiled: tuple[str, ...] | None = None  # the network, accelerator, system config and memory mode, if it ended
 
 
 def read_log(text: str) -> Log:
@@ -62,10 +62,9 @@ def read_log(text: str) -> Log:
             log.legacy_cpu_ops.append(Fallback(match[1], match[2], None))
     log.read_latency_cycles = {memory_name(memory): int(cycles) for memory, cycles in _LATENCY.findall(text)}
     log.allocations = _allocations(lines)
-    if match := re.search(r"Network summary for (.*)\n", text):
-        log.network = match[1].strip()
-    if match := re.search(r"Total cycles +(\d{1,18}) cycles/batch", text):
-        log.cycles = int(match[1])
+    ending = text[max(text.rfind("Network summary for "), 0) :][:2000]
+    if all(found := [re.search(f"{label} +(.+)\n", ending) for label in _ENDING_LABELS]):
+        log.compiled = tuple(match[1].strip() for match in found if match)
     return log
 
 
@@ -76,6 +75,8 @@ def _reason(lines: list[str], warning: int, margin: int, marker: str) -> str | N
         return None
     # A tensor's name in brackets can run to hundreds of characters, and the layer says as much.
     reason = re.sub(r"(DataType \w+) \(.*", r"\1", first.removeprefix(marker).strip()).rstrip(".")
+    if "must have quantization parameters" in reason:  # the legacy core's way to say so
+        return "It has float tensors, with no quantization parameters"
     is_rule = second and not second.startswith(("Warning", "Schedule", "Info", "Allocation", "#", "Tensor"))
     return f"{reason}. {second[:200].rstrip('.')}" if is_rule else reason
 

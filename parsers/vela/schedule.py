@@ -18,6 +18,11 @@ from npuprof.parsers.vela.traffic import Traffic, read_traffic
 
 ON_CPU = "Passthrough"
 _ACTIVATIONS = ("Relu", "Relu6", "ReluN", "ReluN1To1", "Relu0To1", "Clamp", "LUT", "Sigmoid", "Tanh")
+_BEFORE_THE_WORK = ("Quantize", "Transpose", "Pad")
+_NEED_NO_COMMAND = (
+    *("Const", "Placeholder", "SubgraphInput", "Identity", "Shape", "Reshape", "Squeeze", "ExpandDims", "Pad"),
+    *("Split", "Slice", "StridedSlice", "Unpack", "Concat", "Pack", "Relu"),
+)
 _COPIES = ("MemoryCopy", "Memcpy")
 
 
@@ -31,6 +36,8 @@ class Schedule:
     # To find the layer that a tensor belongs to: the `name`, `layer`, `step` and `weight_bytes` of every op.
     outputs: dict[str, Any] = field(default_factory=dict)
     weights_stored_in: np.ndarray | None = None
+    leading_transposes: tuple[str, ...] = ()
+    narrow_input_layers: tuple[str, ...] = ()  # convolutions that read the model's few channels from slow memory
 
 
 def from_database(database: Database, log: Log, stated_cycles: Collection[float]) -> Schedule:
@@ -80,12 +87,17 @@ def from_database(database: Database, log: Log, stated_cycles: Collection[float]
         "staging_bytes": perf.ints("staging_usage"),
         "cascade": details.ints("cascade"),
     }
-    ops = _described(names, layers, operators, types, on_cpu, costs, log.fallbacks) | {
+    # Without the log, the commonest reason can still be told from the types.
+    is_float = np.array(["Float" in both for both in details.text("ifm_dtype") + details.text("ofm_dtype")])
+    floats = [Fallback(*op, "It has float tensors") for op in zip(types[is_float], names[is_float], strict=True)]
+    ops = _described(names, layers, operators, types, on_cpu, costs, log.fallbacks or floats) | {
         "engine_class": np.select([on_cpu, uses_array, uses_output], ["cpu", "matrix", "vector"], "dma").astype(object),
         "shape": _shapes(details),
         "fused": _fused(layers, parent),
         "op_index": pd.arrays.IntegerArray(indices, indices < 0),
     }
+    is_leading = layer <= layer[np.isin(types, _BEFORE_THE_WORK).argmin()]
+    is_narrow = (details.ints("ifm_shape_c") < 16) & (details.text("ifm_memory") != "Sram")
     return Schedule(
         database.name,
         {column: values[is_op] for column, values in ops.items()},
@@ -93,6 +105,8 @@ def from_database(database: Database, log: Log, stated_cycles: Collection[float]
         traffic.by_layer(layer[parent], labels, counts),
         outputs=_outputs(names, layers[parent], details, traffic),
         weights_stored_in=traffic.weights_stored_in,
+        leading_transposes=tuple(set(layers[is_leading & (types == "Transpose")])),
+        narrow_input_layers=tuple(set(layers[is_leading & is_narrow & (types == "Conv2D")])),
     )
 
 
@@ -174,7 +188,7 @@ def _letters(kind: str) -> str:
     return kind.lower().replace("_", "")
 
 
-def from_per_layer(table: Table, log: Log) -> Schedule:
+def from_per_layer(table: Table, database: Database | None, log: Log) -> Schedule:
     is_legacy = "tflite_operator" in table
     exact = table.floats("op cycles")
     if not table.rows and not is_legacy:
@@ -186,8 +200,7 @@ def from_per_layer(table: Table, log: Log) -> Schedule:
     if exact.any() and abs(shares.sum() - 100) > 1e-4:
         raise InputError(f"{table.origin} is cut short or edited: its layers add up to {shares.sum():.6g}%, not 100%.")
 
-    # The legacy core leaves CPU ops out of the table, and only its log has them.
-    unlisted = (log.legacy_cpu_ops or log.fallbacks) if is_legacy else []
+    unlisted = _legacy_cpu_ops(database, log) if is_legacy else []
     names = np.append(table.text("name"), np.array([op.output for op in unlisted], object))
     types = table.text("tflite_operator" if is_legacy else "original operator")
     types = np.append(types, np.array([op.type for op in unlisted], object))
@@ -218,6 +231,16 @@ def from_per_layer(table: Table, log: Log) -> Schedule:
     return Schedule(table.origin, ops, float(exact.sum()), notes=(note,), outputs={"name": names, "layer": layers})
 
 
+def _legacy_cpu_ops(database: Database | None, log: Log) -> list[Fallback]:
+    """The legacy core leaves them out of its table. Without the log, they are the ops that got no command."""
+    if log.legacy_cpu_ops or log.fallbacks or log.compiled or database is None:
+        return log.legacy_cpu_ops or log.fallbacks
+    source, optimised = database.table("source"), database.table("optimised")
+    commanded = np.isin(optimised.ints("id"), database.table("queue").ints("optimised_id"))
+    types = source.text("operator")[~np.isin(source.ints("id"), optimised.ints("source_id")[commanded])]
+    return [Fallback(kind, "<unnamed>", None) for kind in types if not kind.startswith(_NEED_NO_COMMAND)]
+
+
 def _layers_without_ids(names: np.ndarray, types: np.ndarray, is_fused: np.ndarray) -> np.ndarray:
     """A row continues its neighbour's layer if it is a fused activation, or one of a softmax's many steps."""
     same_type = np.append(False, types[1:] == types[:-1])[: len(types)]
@@ -235,5 +258,6 @@ def from_summary(summary: Summary) -> Schedule:
     costs = {"cycles": np.array([round(summary.cycles)]), "macs": np.array([summary.macs])}
     note = "The summary has no layers, and leaves out any op on the CPU. Compile with --enable-debug-db to see them."
     traffic = summary.traffic | {"layer": name.repeat(len(summary.traffic["memory"]))}
-    ops = _described(name, name, kind, kind, on_cpu, costs, ())
+    hint = Fallback(kind[0], name[0], "Vela placed no op on the NPU, as happens to a float model")
+    ops = _described(name, name, kind, kind, on_cpu, costs, [hint])
     return Schedule(summary.file_name, ops, summary.cycles, traffic, (note,))

@@ -28,12 +28,13 @@ def memory_name(spelling: str) -> str:
 class Summary:
     file_name: str
     network: str
-    chip: str  # such as ethos-u55-128
+    accelerator: str  # such as Ethos_U55_128
     system_config: str
     memory_mode: str
     clock_hz: float
     cycles: float  # the legacy core counts fractions
     macs: int
+    weight_bytes: int  # encoded
     weights_memory: str
     activations_memory: str
     sram_limit_bytes: int | None
@@ -46,9 +47,13 @@ class Summary:
         return self.activations_memory != SRAM
 
     @property
+    def compiled(self) -> tuple[str, ...]:
+        return self.network, self.accelerator, self.system_config, self.memory_mode
+
+    @property
     def target(self) -> Target:
-        chip = builtin_targets().get(self.chip, Target(name=self.chip))
-        return chip.overridden_by(Target(clock_hz=self.clock_hz))
+        name = self.accelerator.lower().replace("_", "-")
+        return builtin_targets().get(name, Target(name=name)).overridden_by(Target(clock_hz=self.clock_hz))
 
 
 def read_summary(file: SourceFile) -> Summary:
@@ -88,12 +93,13 @@ def read_summary(file: SourceFile) -> Summary:
     return Summary(
         file_name=file.name,
         network=text("network"),
-        chip=text("accelerator_configuration").lower().replace("_", "-"),
+        accelerator=text("accelerator_configuration"),
         system_config=text("system_config"),
         memory_mode=text("memory_mode"),
         clock_hz=clock_hz,
         cycles=cycles,
         macs=round(number("nn_macs")),
+        weight_bytes=round(number("total_npu_encoded_weights")),
         weights_memory=weights,
         activations_memory=activations,
         sram_limit_bytes=limit_bytes if 0 < limit_bytes < _NO_LIMIT_BYTES else None,

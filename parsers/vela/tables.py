@@ -130,4 +130,5 @@ def read_csv(file: SourceFile, header: re.Pattern[str]) -> Table:
     assert match
     reader = csv.reader(file.text[match.start() :].split("\n"), delimiter=match[1], skipinitialspace=True)
     names, *rows = [row for row in reader if any(map(str.strip, row))]
-    return Table(file.name, names, rows)
+    # The legacy core repeats the header for each stretch of the model that runs on the NPU.
+    return Table(file.name, names, [row for row in rows if row != names])

@@ -11,6 +11,7 @@ from npuprof.parsers.vela.summary import memory_name
 from npuprof.parsers.vela.tables import Table
 
 _COLUMNS = ("name", "layer", "memory", "data", "size_bytes", "address", "first_step", "last_step")
+_NO_NAME = ("", "<unnamed>")
 _WEIGHT_BUFFER = re.compile(r"WB_\w+_op(\d{1,9})")
 
 
@@ -55,7 +56,7 @@ class _Owners:
         names, layers = (schedule.outputs.get(column, ()) for column in ("name", "layer"))
         steps, sizes = (schedule.outputs.get(column, ()) for column in ("step", "weight_bytes"))
         self._op_layers = schedule.ops["layer"]
-        self._by_name = dict(zip(names, layers, strict=True))
+        self._by_name = {name: layer for name, layer in zip(names, layers, strict=True) if name not in _NO_NAME}
         self._by_name_and_step = dict(zip(zip(names, steps, strict=False), layers, strict=False))
         self._by_size_and_step = dict(zip(zip(sizes, steps, strict=False), layers, strict=False))
         self._by_step = dict(zip(steps, layers, strict=False))

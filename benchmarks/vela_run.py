@@ -1,0 +1,34 @@
+"""`npuprof run` against Vela alone, on MobileNetV2 for Ethos-U65: whole processes, by the wall clock."""
+
+import subprocess
+import sys
+import tempfile
+
+from benchmarks import ethos_models
+from benchmarks.harness import Row, side_by_side
+from npuprof.collectors.vela.settings import ARM_CONFIG, VelaSettings, arguments, completed
+
+CHIP, GOAL = "ethos-u65-256", 1.4
+
+
+def measure() -> list[Row]:
+    model = next((path for path in ethos_models.tuned_on() if "mobilenet_v2" in path.name), None)
+    if model is None:
+        raise SystemExit("This benchmark needs MobileNetV2: set NPUPROF_CORPUS.")
+    options = arguments(completed(VelaSettings(), CHIP), CHIP, ARM_CONFIG)
+    with tempfile.TemporaryDirectory() as folder:
+
+        def run(module: str, *words: object) -> None:
+            subprocess.run([sys.executable, "-m", module, *map(str, words)], capture_output=True, check=True)
+
+        pair = side_by_side(
+            lambda: run("npuprof", "run", model, "--target", CHIP, "-o", tempfile.mkdtemp(dir=folder)),
+            lambda: run("ethosu.vela", model, *options, "--output-dir", tempfile.mkdtemp(dir=folder)),
+            repeats=9,
+        )
+    work = "`npuprof run` on MobileNetV2 for Ethos-U65, wall time"
+    return [Row(work, "Vela alone", str(pair), f"{GOAL} times or less", pair.ratio <= GOAL)]
+
+
+if __name__ == "__main__":
+    print(*measure(), sep="\n")
