@@ -9,7 +9,7 @@ from npuprof.parsers.base import SourceFile
 from npuprof.parsers.rknn.tables import folded
 
 MAX_REASONS = 1000
-_FALLBACK = re.compile(rb"fallback (?:to )?cpu")
+_FALLBACK = re.compile(rb"fallback (?:to )?cpu.*")
 _LOG_PREFIX = re.compile(r"^(?:.*?\bRKNN\s*(?:\(\s*\d+\))?:\s*(?:\[[\d:.]+\])?|\s*[WEID] )")
 _PLANE = re.compile(r"height\((\d+)\) \* width\((\d+)\)")
 _COMPILER_WORDS = {"convtranspose": "deconv", "maxpool": "pool"}
@@ -19,8 +19,7 @@ def find_reasons(files: Sequence[SourceFile]) -> list[str]:
     reasons: dict[str, None] = {}
     for file in files:
         for match in _FALLBACK.finditer(folded(file.text)):
-            before = file.text[max(match.start() - 500, 0) : match.start()].rpartition("\n")[2]
-            line = before + file.text[match.start() : match.start() + 500].partition("\n")[0]
+            line = file.text[file.text.rfind("\n", 0, match.start()) + 1 : match.end()][:500]
             reason = _LOG_PREFIX.sub("", line).strip(" \t!.")
             reasons[re.sub(r" will fallback to CPU, because", ":", reason, flags=re.IGNORECASE)] = None
             if len(reasons) == MAX_REASONS:

@@ -55,6 +55,7 @@ HEADERLESS = tuple(
     )
 )
 
+ROW_START = re.compile(rf"(?<![\w.:/])\d++{_GAP}\w++{_GAP}\w++{_GAP}[NCG]PU\b.*+")
 _SIGNATURE = re.compile(
     rf"(?i:optype{_GAP}datatype{_GAP}target|tensor information table|rknn-toolkit2 version|librknnrt version"
     rf"|npu model memory detail|(?:int|float)\d\d?{_GAP}[nc]pu{_GAP}(?:\\|\(\d))"

@@ -53,6 +53,10 @@ def parse_logs(files: Sequence[SourceFile], *, model: int | None = None, chip: s
     found = find_tables(files)
     measured, compiled = found.by_model(timed=True), found.by_model(timed=False)
     allocations = list(find_tensor_tables(files))
+    for file in files:
+        # One damaged table among whole ones is only a run lost.
+        if id(file) in found.unreadable and not any(table.whole for table in found.tables if table.file is file):
+            raise InputError(f"{found.unreadable[id(file)]}\nGive the table as it was printed, or delete that line.")
     if not (found.tables or allocations or evaluated_bytes(files)):
         raise InputError(f"{files[0].name} holds no row of an RKNN layer table that can be read. {_HOW_TO_GET_ONE}")
     tools = {tool: match[1] for tool, pattern in _VERSIONS.items() if (match := _search(pattern, files))}

@@ -11,7 +11,8 @@ import pandas as pd
 
 from npuprof.errors import InputError
 from npuprof.parsers.base import SourceFile
-from npuprof.parsers.rknn.layouts import FIELDS, HEADERLESS, row_pattern
+from npuprof.parsers.rknn.layouts import FIELDS, HEADERLESS, ROW_START, row_pattern
+from npuprof.text import shorten
 from npuprof.units import plural
 
 MAX_MODELS = 1000
@@ -53,6 +54,7 @@ class Table:
 class Tables:
     tables: list[Table]
     layers: pd.DataFrame  # each distinct row once, as text: a long log repeats the same rows in every run
+    unreadable: dict[int, str]  # by the `id` of a file, a sentence on its first row that fits no layout
 
     def by_model(self, timed: bool) -> list[list[Table]]:
         """In the order of the log. A part of a table goes with the first fuller table that has all of its rows."""
@@ -102,12 +104,13 @@ def folded(text: str) -> bytes:
 
 def find_tables(files: Sequence[SourceFile]) -> Tables:
     known: dict[tuple[str, ...], int] = {}
-    tables = [table for file in files for table in _tables_in(file, known)]
+    unreadable: dict[int, str] = {}
+    tables = [table for file in files for table in _tables_in(file, known, unreadable)]
     layers = pd.DataFrame(list(known), columns=FIELDS[_VARYING:], dtype=str)
-    return Tables(tables, layers.assign(name=layers["name"].str.rstrip(' \t\xa0|,;"')))
+    return Tables(tables, layers.assign(name=layers["name"].str.rstrip(' \t\xa0|,;"')), unreadable)
 
 
-def _tables_in(file: SourceFile, known: dict[tuple[str, ...], int]) -> Iterator[Table]:
+def _tables_in(file: SourceFile, known: dict[tuple[str, ...], int], unreadable: dict[int, str]) -> Iterator[Table]:
     text, lower = file.text, folded(file.text)
     marks = sorted([*_HEADER.finditer(lower), *_FOOTER.finditer(lower)], key=lambda mark: mark.start())
     layouts: Sequence[str] = HEADERLESS
@@ -123,6 +126,9 @@ def _tables_in(file: SourceFile, known: dict[tuple[str, ...], int]) -> Iterator[
             ((pattern, pattern.findall(text, start, end)) for pattern in map(row_pattern, layouts)),
             key=lambda found: len(found[1]),
         )
+        has_gaps = not rows or int(rows[-1][0]) != len(rows) - 1 + min(int(rows[0][0]), 1)
+        if has_gaps and id(file) not in unreadable and (complaint := _unreadable_row(file, pattern, start, end)):
+            unreadable[id(file)] = complaint
         if not rows:
             continue
         places = [pattern.groupindex[field] - 1 for field in FIELDS]
@@ -137,3 +143,14 @@ def _tables_in(file: SourceFile, known: dict[tuple[str, ...], int]) -> Iterator[
             ending = (total_us, ended) if last == len(rows) else (None, False)
             part = slice(first, last)
             yield Table(file, ids[part], layers[part], time_us[part], usage[part], *ending)
+
+
+def _unreadable_row(file: SourceFile, pattern: re.Pattern[str], start: int, end: int) -> str | None:
+    for row in ROW_START.finditer(file.text, start, end):
+        # The last line of a file that was cut off is missing, not damaged.
+        if row.end() < len(file.text) and not pattern.match(row[0]):
+            line = file.text.count("\n", 0, row.start()) + 1
+            return (
+                f"Line {line} of {file.name} does not fit the table's columns: {shorten(' '.join(row[0].split()), 200)}"
+            )
+    return None

@@ -15,7 +15,8 @@ from npuprof.parsers.rknn.tables import folded
 _FEATURES, _CONSTANTS = re.compile(b"feature tensor information table"), b"const tensor information table"
 _HEX = r"0[xX]([0-9a-fA-F]{8,15})"
 _ROW = re.compile(
-    r"(?<![\w.:/])(\d{1,9})[ \t]++([A-Za-z]\w{0,99})[ \t]++(\S.{0,999}?)[ \t]++(?i:u?int|b?float|tf|bool)\w*+"
+    r"(?m)^[^\n]{0,200}?(?<![\w.:/])(\d{1,9})[ \t]++([A-Za-z]\w{0,99})[ \t]++(?!RKNN\b)(\S.{0,999}?)[ \t]++"
+    r"(?i:u?int|b?float|tf|bool)\w*+"
     rf"(?:[ \t]++\w++)?[ \t]++(\([\d,]*+\))[^|\n]{{0,200}}+\|[ \t]*+{_HEX}[ \t*]++{_HEX}[ \t*]++{_HEX}"
 )
 _TOTAL = re.compile(rb"total (internal|weight) memory size: *(\d{1,12}(?:\.\d+)?(?:e\+?0\d)?) ?kb")

@@ -182,6 +182,13 @@ def test_missing_rows_leave_the_stated_total_as_the_latency():
     assert profile.layers["share"].sum() == pytest.approx(0.5)
 
 
+def test_a_damaged_row_is_named_unless_other_runs_are_whole():
+    damaged = table().replace("26214/0/26214", "n/a")
+    with pytest.raises(InputError, match=r"Line 8 of log0\.txt does not fit.*3 Split"):
+        read(damaged)
+    assert (read(damaged + table()).runs["status"] == "ok").tolist() == [False, True]
+
+
 def test_rows_that_exceed_their_total_are_refused():
     with pytest.raises(InputError, match="add up to 1,400 us, but its total is 900"):
         read(table().replace(": 1400", ": 900"))
