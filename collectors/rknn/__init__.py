@@ -92,7 +92,7 @@ def _collect(job: Job, recorder: "Recorder") -> None:
         raise CollectError(_failure(job, result))
 
     from npuprof.parsers.base import SourceFile
-    from npuprof.parsers.rknn.logs import parse_logs
+    from npuprof.parsers.rknn.reading import parse_logs
 
     log = SourceFile("build.log", result.stdout + result.stderr)
     capture = parse_logs([log], chip=job.chip)

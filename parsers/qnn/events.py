@@ -86,7 +86,8 @@ def _read(file: SourceFile) -> pd.DataFrame:
     if not pc.any(kept).as_py():
         raise _no_inference(file)
     columns = {
-        "value": pc.replace_substring_regex(values.filter(kept), r"\.0+$", "").cast(pa.int64()),
+        # A spreadsheet may add ".0". Fifteen digits are exact as a float.
+        "value": values.filter(kept).cast(pa.float64()).cast(pa.int64()),
         "in_cycles": pc.equal(units, "cycles").filter(kept),
         "is_root": pc.equal(levels, "root").filter(kept),
         "identifier": identifiers.filter(kept).dictionary_encode(),

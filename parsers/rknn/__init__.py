@@ -18,7 +18,7 @@ class RknnLogSettings:
 
 
 def _parse(files: Sequence[SourceFile], settings: RknnLogSettings) -> "Capture":
-    from npuprof.parsers.rknn.logs import parse_logs
+    from npuprof.parsers.rknn.reading import parse_logs
 
     return parse_logs(files, model=settings.model)
 

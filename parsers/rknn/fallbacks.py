@@ -5,8 +5,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from npuprof.parsers.base import SourceFile
-from npuprof.parsers.rknn.tables import folded
+from npuprof.parsers.rknn.log import Log
 
 MAX_REASONS = 1000
 _FALLBACK = re.compile(rb"fallback (?:to )?cpu.*")
@@ -15,10 +14,10 @@ _PLANE = re.compile(r"height\((\d+)\) \* width\((\d+)\)")
 _COMPILER_WORDS = {"convtranspose": "deconv", "maxpool": "pool"}
 
 
-def find_reasons(files: Sequence[SourceFile]) -> list[str]:
+def find_reasons(files: Sequence[Log]) -> list[str]:
     reasons: dict[str, None] = {}
     for file in files:
-        for match in _FALLBACK.finditer(folded(file.text)):
+        for match in _FALLBACK.finditer(file.lower):
             line = file.text[file.text.rfind("\n", 0, match.start()) + 1 : match.end()][:500]
             reason = _LOG_PREFIX.sub("", line).strip(" \t!.")
             reasons[re.sub(r" will fallback to CPU, because", ":", reason, flags=re.IGNORECASE)] = None

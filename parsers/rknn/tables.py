@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from npuprof.errors import InputError
-from npuprof.parsers.base import SourceFile
 from npuprof.parsers.rknn.layouts import FIELDS, HEADERLESS, ROW_START, row_pattern
+from npuprof.parsers.rknn.log import Log
 from npuprof.text import shorten
 from npuprof.units import plural
 
@@ -27,7 +27,7 @@ _SUBGRAPH_TITLE = b"subgraph op layer information table"
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    file: SourceFile
+    file: Log
     ids: np.ndarray
     layers: np.ndarray  # rows of `Tables.layers`
     time_us: np.ndarray  # NaN where there is none
@@ -54,7 +54,7 @@ class Table:
 class Tables:
     tables: list[Table]
     layers: pd.DataFrame  # each distinct row once, as text: a long log repeats the same rows in every run
-    unreadable: dict[int, str]  # by the `id` of a file, a sentence on its first row that fits no layout
+    unreadable: dict[Log, str]  # a sentence on each file's first row that fits no layout
 
     def by_model(self, timed: bool) -> list[list[Table]]:
         """In the order of the log. A part of a table goes with the first fuller table that has all of its rows."""
@@ -97,21 +97,16 @@ def cores_used(loads: pd.Series) -> pd.Series:
     return counts.mask(counts == 0)
 
 
-def folded(text: str) -> bytes:
-    """Lower case at the same offsets. Searching this for a literal is many times faster than ignoring case."""
-    return text.encode("ascii", "replace").lower()
-
-
-def find_tables(files: Sequence[SourceFile]) -> Tables:
+def find_tables(files: Sequence[Log]) -> Tables:
     known: dict[tuple[str, ...], int] = {}
-    unreadable: dict[int, str] = {}
+    unreadable: dict[Log, str] = {}
     tables = [table for file in files for table in _tables_in(file, known, unreadable)]
     layers = pd.DataFrame(list(known), columns=FIELDS[_VARYING:], dtype=str)
     return Tables(tables, layers.assign(name=layers["name"].str.rstrip(' \t\xa0|,;"')), unreadable)
 
 
-def _tables_in(file: SourceFile, known: dict[tuple[str, ...], int], unreadable: dict[int, str]) -> Iterator[Table]:
-    text, lower = file.text, folded(file.text)
+def _tables_in(file: Log, known: dict[tuple[str, ...], int], unreadable: dict[Log, str]) -> Iterator[Table]:
+    text, lower = file.text, file.lower
     marks = sorted([*_HEADER.finditer(lower), *_FOOTER.finditer(lower)], key=lambda mark: mark.start())
     layouts: Sequence[str] = HEADERLESS
     for before, after in pairwise([None, *marks, None]):
@@ -127,8 +122,8 @@ def _tables_in(file: SourceFile, known: dict[tuple[str, ...], int], unreadable: 
             key=lambda found: len(found[1]),
         )
         has_gaps = not rows or int(rows[-1][0]) != len(rows) - 1 + min(int(rows[0][0]), 1)
-        if has_gaps and id(file) not in unreadable and (complaint := _unreadable_row(file, pattern, start, end)):
-            unreadable[id(file)] = complaint
+        if has_gaps and file not in unreadable and (complaint := _unreadable_row(file, pattern, start, end)):
+            unreadable[file] = complaint
         if not rows:
             continue
         places = [pattern.groupindex[field] - 1 for field in FIELDS]
@@ -145,7 +140,7 @@ def _tables_in(file: SourceFile, known: dict[tuple[str, ...], int], unreadable: 
             yield Table(file, ids[part], layers[part], time_us[part], usage[part], *ending)
 
 
-def _unreadable_row(file: SourceFile, pattern: re.Pattern[str], start: int, end: int) -> str | None:
+def _unreadable_row(file: Log, pattern: re.Pattern[str], start: int, end: int) -> str | None:
     for row in ROW_START.finditer(file.text, start, end):
         # The last line of a file that was cut off is missing, not damaged.
         if row.end() < len(file.text) and not pattern.match(row[0]):

@@ -8,9 +8,8 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from npuprof.parsers.base import SourceFile
 from npuprof.parsers.rknn.layers import DDR
-from npuprof.parsers.rknn.tables import folded
+from npuprof.parsers.rknn.log import Log
 
 _FEATURES, _CONSTANTS = re.compile(b"feature tensor information table"), b"const tensor information table"
 _HEX = r"0[xX]([0-9a-fA-F]{8,15})"
@@ -27,7 +26,7 @@ _EVALUATED_TOTAL = re.compile(rb"total memory: *(\d{1,9}(?:\.\d+)?) mib")
 class TensorTables:
     """One compile's."""
 
-    file: SourceFile
+    file: Log
     uses: pd.DataFrame  # a row per tensor and op that reads it
     total_bytes: int | None  # None if the log ends before the totals
 
@@ -40,9 +39,9 @@ class TensorTables:
         return float((same_type & same_shape).mean()) if len(uses) else np.nan
 
 
-def find_tensor_tables(files: Sequence[SourceFile]) -> Iterator[TensorTables]:
+def find_tensor_tables(files: Sequence[Log]) -> Iterator[TensorTables]:
     for file in files:
-        lower = folded(file.text)
+        lower = file.lower
         starts = [match.start() for match in _FEATURES.finditer(lower)]
         if not starts and _CONSTANTS in lower:
             starts = [0]
@@ -60,9 +59,9 @@ def find_tensor_tables(files: Sequence[SourceFile]) -> Iterator[TensorTables]:
                 yield TensorTables(file, _uses(rows), total_bytes)
 
 
-def evaluated_bytes(files: Sequence[SourceFile]) -> int | None:
+def evaluated_bytes(files: Sequence[Log]) -> int | None:
     """What `eval_memory` found on the device."""
-    matches = (_EVALUATED_TOTAL.search(folded(file.text)) for file in files)
+    matches = (_EVALUATED_TOTAL.search(file.lower) for file in files)
     return next((round(float(match[1]) * 2**20) for match in matches if match), None)
 
 

@@ -14,6 +14,7 @@ from npuprof.errors import InputError
 from npuprof.parsers.base import SourceFile
 from npuprof.parsers.rknn.fallbacks import assign_reasons, find_reasons
 from npuprof.parsers.rknn.layers import DDR, assumed_bytes_per_cycle, describe_layers, traffic_of
+from npuprof.parsers.rknn.log import Log
 from npuprof.parsers.rknn.remedies import remedies_for
 from npuprof.parsers.rknn.tables import Table, Tables, find_tables, fullest
 from npuprof.parsers.rknn.tensors import TensorTables, evaluated_bytes, find_tensor_tables, tensors_of
@@ -48,15 +49,16 @@ _HOW_TO_GET_ONE = (
 )
 
 
-def parse_logs(files: Sequence[SourceFile], *, model: int | None = None, chip: str | None = None) -> Capture:
+def parse_logs(sources: Sequence[SourceFile], *, model: int | None = None, chip: str | None = None) -> Capture:
     """`model` chooses among several in the logs. `chip` is the built-in target, where the caller knows it."""
+    files = [Log(source) for source in sources]
     found = find_tables(files)
     measured, compiled = found.by_model(timed=True), found.by_model(timed=False)
     allocations = list(find_tensor_tables(files))
     for file in files:
         # One damaged table among whole ones is only a run lost.
-        if id(file) in found.unreadable and not any(table.whole for table in found.tables if table.file is file):
-            raise InputError(f"{found.unreadable[id(file)]}\nGive the table as it was printed, or delete that line.")
+        if file in found.unreadable and not any(table.whole for table in found.tables if table.file is file):
+            raise InputError(f"{found.unreadable[file]}\nGive the table as it was printed, or delete that line.")
     if not (found.tables or allocations or evaluated_bytes(files)):
         raise InputError(f"{files[0].name} holds no row of an RKNN layer table that can be read. {_HOW_TO_GET_ONE}")
     tools = {tool: match[1] for tool, pattern in _VERSIONS.items() if (match := _search(pattern, files))}
@@ -73,8 +75,8 @@ def parse_logs(files: Sequence[SourceFile], *, model: int | None = None, chip: s
     if unplaced:
         notes += (f"The compiler also reported: {shorten('; '.join(unplaced), 400)}.",)
 
-    read = {id(each.file) for each in found.tables} | {id(each.file) for each in allocations}
-    notes += tuple(f"{file.name} holds no table." for file in files if id(file) not in read)
+    read = {each.file for each in found.tables} | {each.file for each in allocations}
+    notes += tuple(f"{file.name} holds no table." for file in files if file not in read)
 
     steps = [layers.set_index(table.ids)]
     if measured and compiled:
@@ -98,7 +100,7 @@ def parse_logs(files: Sequence[SourceFile], *, model: int | None = None, chip: s
     )
 
 
-def _search(pattern: re.Pattern[str], files: Sequence[SourceFile]) -> re.Match[str] | None:
+def _search(pattern: re.Pattern[str], files: Sequence[Log]) -> re.Match[str] | None:
     return next(filter(None, (pattern.search(file.text) for file in files)), None)
 
 
@@ -122,7 +124,7 @@ def _only(allocations: Sequence[TensorTables], number: int | None) -> TensorTabl
     return allocations[(number or 1) - 1]
 
 
-def _target(files: Sequence[SourceFile], loads: pd.Series, chip: str | None) -> tuple[Target, tuple[str, ...]]:
+def _target(files: Sequence[Log], loads: pd.Series, chip: str | None) -> tuple[Target, tuple[str, ...]]:
     name = chip or _CHIP_BY_CORES.get(loads.str.count("%").max())
     target = builtin_target(name) if name else Target()
     if stated := _search(_NPU_CLOCK, files):
@@ -176,7 +178,7 @@ def _allocation(
 
 
 def _meminfo(
-    files: Sequence[SourceFile], tables: TensorTables | None, steps: pd.DataFrame | None
+    files: Sequence[Log], tables: TensorTables | None, steps: pd.DataFrame | None
 ) -> tuple[dict[str, Any], tuple[str, ...]]:
     used_bytes = (tables and tables.total_bytes) or evaluated_bytes(files)
     memories = {"memory": [DDR], "on_npu": [False], "fast": [False], "used_bytes": [used_bytes]}
