@@ -9,7 +9,7 @@ _QUANTITIES = {
     "time": ("layers.duration_ns", "runs.duration_ns"),
     "cycles": ("layers.cycles", "layers.work_cycles", "runs.cycles"),
     "waits": ("layers.wait_share",),
-    "bytes": ("layers.mem_read_bytes", "layers.mem_write_bytes"),
+    "bytes": ("layers.mem_read_bytes", "layers.mem_write_bytes", "traffic.read_bytes"),
     "MACs": ("layers.macs",),
     "memory sizes": ("tensors.size_bytes", "memories.used_bytes"),
 }

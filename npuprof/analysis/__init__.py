@@ -14,12 +14,12 @@ from npuprof.analysis.layers import cost, layer_columns, layer_provenance, layer
 from npuprof.analysis.memory import MemoryUse, memory_use
 from npuprof.analysis.sample import Sample, good_runs
 from npuprof.analysis.timeline import Layout, lay_out
-from npuprof.analysis.totals import Columns
+from npuprof.analysis.totals import Columns, floats
 from npuprof.capture import Capture
 from npuprof.errors import InputError
 from npuprof.provenance import Source
 from npuprof.resolving import resolve
-from npuprof.units import plural
+from npuprof.units import format_ns, plural
 
 GROUPINGS = ("type", "block", "engine", "engine_class", "bound")
 
@@ -108,6 +108,14 @@ class Analysis:
             notes.append(f"The figures leave out {plural(len(failed), 'failed run')} ({failed.iloc[0]}).")
         if runs["warmup"].to_numpy(bool)[good_runs(runs)].any():
             notes.append("Only warm-up runs finished, so the figures are theirs.")
+        usual_ns = np.nansum(floats(layers["duration_ns"]))
+        if 0 < usual_ns < 0.7 * np.nansum(layers["share"]) * (self.latency.duration_ns or 0):
+            notes.append(
+                f"The layers' usual times add up to only {format_ns(usual_ns)}: most runs were held up at one point or "
+                "another. If the machine was busy, capture again."
+            )
+        if np.nansum(layers["share"][layers["utilization"] > 1.25]) > 0.1:
+            notes.append("Some layers run well above the peak MAC rate, so the target's figures are too low.")
         unknown = layers["bound"] == "unknown"
         weights = np.nan_to_num(layers["share"]) if self._time else np.ones(len(unknown))
         if weights[unknown].sum() > 0.25 * weights.sum():

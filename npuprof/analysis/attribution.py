@@ -100,7 +100,7 @@ class Sweep:
         return before[1::2] - before[::2]
 
 
-def sweep_runs(
+def _sweep_runs(
     run: np.ndarray, start: np.ndarray, end: np.ndarray, per_op: Callable[[Sweep, slice | np.ndarray], np.ndarray]
 ) -> np.ndarray:
     """A value for every op. `per_op` is given a sweep over a few whole runs, and which ops those are."""
@@ -118,6 +118,16 @@ def sweep_runs(
     return values
 
 
+def union_parts(group: np.ndarray, start: np.ndarray, elapsed: np.ndarray) -> np.ndarray:
+    """A part for each op, such that a group's parts add up to the time in which any of its ops runs."""
+
+    def parts(sweep: Sweep, ops: object) -> np.ndarray:
+        running = np.cumsum(sweep.step, dtype=np.int32)
+        return sweep.totals_by_op(sweep.lengths * (running > 0) / np.maximum(running, 1))
+
+    return _sweep_runs(group, start, start + elapsed, parts)
+
+
 def _split_instants(sample: Sample, start: np.ndarray, end: np.ndarray) -> np.ndarray:
     """Each instant goes in equal parts to the compute ops running, or else to the transfers, or else to the rest."""
     tiers = [sample.has_label("kind", *kinds) for kinds in (("compute", "host"), ("transfer",), ("other",))]
@@ -132,4 +142,4 @@ def _split_instants(sample: Sample, start: np.ndarray, end: np.ndarray) -> np.nd
                 unclaimed = unclaimed - claimed
         return attributed
 
-    return sweep_runs(sample.run, start, end, parts)
+    return _sweep_runs(sample.run, start, end, parts)

@@ -92,7 +92,7 @@ def _total(values: np.ndarray) -> float | None:
 def _members(cause: Cause, layers: Columns) -> np.ndarray:
     """Idle cores and an empty array cost time whatever else holds a layer back, so they cut across verdicts."""
     if cause == "idle_cores":
-        return (layers["cores_part"] < 1) & ~layers["has_host"]
+        return (layers["cores_part"] < 1) & ~layers["has_host"] & ~(layers["wait_part"] > 0.5)
     if cause == "low_utilization":
         beyond_estimate = (layers["cause"] == "unexplained") & (layers["method"] == "split")
         could_be = beyond_estimate | (layers["cause"] == "idle_cores") | (layers["cause"] == cause)
@@ -110,7 +110,7 @@ def _recoverable_part(cause: Cause, layers: Columns) -> np.ndarray | float:
         case "unexplained":
             return 1 - layers["explained_part"].clip(0, 1)
         case "idle_cores":
-            return np.where(layers["bound"] == "memory", 1 - layers["wait_part"], 1) * (1 - layers["cores_part"])
+            return (1 - np.nan_to_num(layers["wait_part"])) * (1 - layers["cores_part"])
         case "low_utilization":
             return 1 - layers["core_utilization"] / LOW_UTILIZATION
         case _:

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from npuprof.analysis.attribution import Attribution, Sweep, sweep_runs
+from npuprof.analysis.attribution import Attribution, union_parts
 from npuprof.analysis.latency import Latency
 from npuprof.analysis.layers import cost
 from npuprof.analysis.sample import Sample
@@ -90,11 +90,6 @@ def _busy_share(sample: Sample, time: Attribution, codes: np.ndarray, count: int
     if time.start is None:
         return np.full(count, np.nan)
 
-    def parts(sweep: Sweep, ops: object) -> np.ndarray:
-        running = np.cumsum(sweep.step, dtype=np.int32)
-        return sweep.totals_by_op(sweep.lengths * (running > 0) / np.maximum(running, 1))
-
-    # Each pair of run and group is swept as a run of its own.
-    busy = sweep_runs(sample.run.astype(np.int64) * count + codes, time.start, time.start + time.elapsed.values, parts)
+    busy = union_parts(sample.run.astype(np.int64) * count + codes, time.start, time.elapsed.values)
     busy /= (np.maximum(time.run_total, 1.0) * sample.run_count)[sample.run]
     return np.bincount(codes, busy, count)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from npuprof.analysis.attribution import Attribution
+from npuprof.analysis.attribution import Attribution, union_parts
 from npuprof.analysis.sample import Counts, Sample
 from npuprof.capture import Capture
 
@@ -87,11 +87,22 @@ def _shares(sample: Sample, time: Attribution | None, is_transfer: np.ndarray) -
     # Copies made by the host say nothing of what the NPU waits for.
     is_dma = is_transfer & ~sample.has_label("engine_class", "cpu")
     if time.shows_overlap and is_dma.any():
-        transfer_time = sample.by_layer(time.elapsed.values * is_dma)
+        transfer_time = sample.by_layer(time.elapsed.values * is_dma) * _unshared_part(sample, time, is_dma)
         shares["exposed_share"] = sample.by_layer(time.share * is_dma) * timed
         shares["exposed_part"] = ratio(sample.by_layer(time.attributed.values * is_dma), transfer_time)
         shares["transfer_time"] = transfer_time / sample.run_count
     return shares
+
+
+def _unshared_part(sample: Sample, time: Attribution, is_dma: np.ndarray) -> np.ndarray | float:
+    """Ports can move a layer's data together: the union of its transfers over their sum, in the first run."""
+    if time.start is None:
+        return 1.0
+    layer, elapsed = sample.layer[sample.head], time.elapsed.values[sample.head] * is_dma[sample.head]
+    union = union_parts(
+        sample.run[sample.head].astype(np.int64) * sample.layer_count + layer, time.start[sample.head], elapsed
+    )
+    return np.nan_to_num(ratio(np.bincount(layer, union), np.bincount(layer, elapsed)), nan=1)
 
 
 def _vendor_split(sample: Sample) -> Columns:

@@ -72,6 +72,8 @@ def traffic_totals(capture: Capture, totals: Columns) -> Columns:
         pooled = _per_layer(rows.layer, np.where(shares_it, rows.moved * rows.outside, 0), count)
         pooled = np.where(np.isnan(pooled), found["moved_bytes"], pooled)
         found["memory_time_s"] = np.fmax(found["memory_time_s"], pooled / bandwidth)
+    unpriced = (rows.moved > 0) & (rows.fast == 1) & np.isnan(rows.bandwidth)
+    found["lacks_fast_bandwidth"] = _per_layer(rows.layer, unpriced.astype(float), count) > 0
     is_far = np.fmax(rows.fast, rows.on_npu) != 1
     found["top_by_data"] = {
         data: _heaviest_rows(rows, busy_s, count, is_far & (rows.data == data)) for data in ("weights", "activations")

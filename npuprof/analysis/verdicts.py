@@ -24,6 +24,7 @@ MEMORY_WAIT = 0.2  # of a layer's time
 FAR_OVER_ESTIMATE = 3  # measured time over the vendor's estimate; a factor of 2 is usual on real devices
 ROOFLINE_MEMORY = 0.25  # of peak bandwidth, when arithmetic is known to need less time
 ROOFLINE_COMPUTE = 0.1  # of peak arithmetic
+IMPOSSIBLE = 4  # times a peak; caches and boosted clocks account for less
 SATURATED = 0.6  # of peak bandwidth, when nothing is known of arithmetic
 
 # Matched against a type in lower case, with only its letters.
@@ -89,7 +90,7 @@ def _vendor_split(capture: Capture, layers: Columns) -> tuple[_Evidence, np.ndar
     return _Evidence("split", ~np.isnan(wait), bound, wait, text), explained
 
 
-def _roofline(memory_s: np.ndarray, compute_s: np.ndarray, time_s: np.ndarray) -> _Evidence:
+def _roofline(layers: Columns, memory_s: np.ndarray, compute_s: np.ndarray, time_s: np.ndarray) -> _Evidence:
     timed = ~np.isnan(time_s)
     least_s = np.where(timed, time_s, np.fmax(memory_s, compute_s))
     memory, compute = ratio(memory_s, least_s), ratio(compute_s, least_s)
@@ -100,7 +101,9 @@ def _roofline(memory_s: np.ndarray, compute_s: np.ndarray, time_s: np.ndarray) -
     text = "roofline: at peak rates its bytes take " + _percent(memory) + " and its arithmetic " + _percent(compute)
     text += np.where(timed, " of its time", " of the least time possible").astype(object)
     # With no time and next to no arithmetic (a ReLU, an add), bytes are all that can set the pace.
-    return _Evidence("roofline", ~np.isnan(wait) & ((compute_s > 0) | ~timed), bound, wait, text)
+    return _Evidence(
+        "roofline", ~np.isnan(wait) & ((compute_s > 0) | ~(timed | layers["lacks_fast_bandwidth"])), bound, wait, text
+    )
 
 
 def _bandwidth(memory_s: np.ndarray, time_s: np.ndarray) -> _Evidence:
@@ -121,6 +124,7 @@ def _what_is_missing(capture: Capture, layers: Columns, time_s: np.ndarray) -> n
             ~has_bytes,
             np.isnan(layers["memory_time_s"]),
             np.isnan(time_s) & has_cycles,
+            np.isnan(time_s) & layers["lacks_fast_bandwidth"],
             np.isnan(time_s) & np.isnan(floats(layers["macs"])),
             np.isnan(time_s),
         ],
@@ -128,6 +132,7 @@ def _what_is_missing(capture: Capture, layers: Columns, time_s: np.ndarray) -> n
             "needs its bytes read and written, or a timeline with transfers",
             "needs the memory's bandwidth: give --bandwidth, or a --target file",
             "needs the clock: give --clock",
+            "needs its time, or the fast memory's bandwidth in a --target file",
             "needs its time, or its MAC count",
             "needs its time, or a --target file with clock and macs_per_cycle",
         ],
@@ -147,12 +152,16 @@ def judge(capture: Capture, layers: Columns) -> Columns:
         utilization = ratio(macs, floats(layers["cycles"]) * (target.macs_per_cycle or np.nan) * layers["peak_ratio"])
 
     split, explained = _vendor_split(capture, layers)
-    ranked = [_timeline(layers), split, _roofline(memory_s, compute_s, time_s), _bandwidth(memory_s, time_s)]
+    ranked = [_timeline(layers), split, _roofline(layers, memory_s, compute_s, time_s), _bandwidth(memory_s, time_s)]
     applies = [evidence.applies for evidence in ranked]
     method = np.select(applies, [evidence.name for evidence in ranked], "none")
     bound = np.select(applies, [evidence.bound for evidence in ranked], "unknown").astype(object)
     wait = np.select(applies, [evidence.wait for evidence in ranked], np.nan)
     text = np.select(applies, [evidence.text for evidence in ranked], _what_is_missing(capture, layers, time_s))
+
+    impossible = np.isin(method, ("roofline", "bandwidth")) & (ratio(np.fmax(memory_s, compute_s), time_s) > IMPOSSIBLE)
+    bound[impossible], wait[impossible] = "unknown", np.nan
+    text[impossible] = "needs other peaks: it runs far faster than the target's allow. Check the clock and bandwidth"
 
     only_transfers = layers["has_transfer"] & ~layers["has_compute"]
     is_copy_engine = only_transfers & np.array(["dma" in str(name).lower() for name in layers["type"]], bool)

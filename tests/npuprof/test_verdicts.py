@@ -142,3 +142,24 @@ def test_a_layer_far_slower_than_its_twins_is_suspect_only_in_a_single_run():
 
     assert (single["cause"], single["layers"], single.isna()["saving_share"]) == ("suspect", ["a"], True)
     assert repeated.findings.empty
+
+
+def test_a_layer_far_beyond_the_peaks_gets_no_verdict():
+    profile = profile_of({"name": ["a"], "duration_ns": [100], "mem_read_bytes": [5000], "macs": [10]}, target=CHIP)
+
+    assert by_layer(profile, "bound") == {"a": "unknown"}
+    assert "Check the clock and bandwidth" in profile.notes[0]
+
+
+def test_ports_that_move_together_count_their_time_once():
+    profile = profile_of(
+        {
+            "name": ["a"] * 3,
+            "kind": ["transfer", "transfer", "compute"],
+            "start_ns": [0, 0, 100],
+            "duration_ns": [100, 100, 10],
+        },
+        traffic={"layer": ["a"], "memory": ["DDR"], "data": ["weights"], "read_bytes": [600]},
+    )
+
+    assert "at 6 GB/s" in profile.findings["detail"][0]

@@ -1,0 +1,165 @@
+"""Fuzzes every parser with atheris: `python -m tests.fuzz SECONDS [FORMAT...]`.
+
+One file of a set that belongs together is mutated, and the set is then parsed, analysed, printed and exported. The only
+outcomes allowed are a profile or an NpuprofError. Each other kind of outcome is printed once and saved in .tools/fuzz.
+NPUPROF_CORPUS adds real files of the formats that have none in this repository.
+"""
+
+import gzip
+import io
+import os
+import random
+import re
+import sys
+import tempfile
+import time
+import traceback
+import warnings
+from pathlib import Path
+
+import atheris
+import pandas as pd
+
+with atheris.instrument_imports(include=["npuprof"]):
+    from npuprof import NpuprofError, Profile
+    from npuprof.loading import parse_files
+    from npuprof.meminfo import combine
+    from npuprof.parsers import formats
+    from npuprof.parsers.base import SourceFile
+    from npuprof.reports.perfetto import write_trace
+
+    formats()
+
+from tests.parsers import trinity_files as trinity
+from tests.support import ROOT
+
+FAULTS = ROOT / ".tools" / "fuzz"
+SLOW_S = 5
+EXTREMES = [
+    b"0",
+    b"-1",
+    b"",
+    b"1e400",
+    b"nan",
+    b"0.5",
+    b"4294967296",
+    b"9223372036854775807",
+    b"9" * 30,
+    b"null",
+    b'"x"',
+]
+DATA, CORPUS = "tests/parsers/data", os.environ.get("NPUPROF_CORPUS", "absent")
+# The format, and patterns for the files that it reads together.
+PATTERNS = [
+    ("vela", "samples/captures/vela/*"),
+    ("vela", f"{CORPUS}/public/vela/runs/kws*shared_legacy/*"),
+    ("gxnpuc", "samples/captures/gxnpuc/*"),
+    *(("gxnpuc", f"{DATA}/gxnpuc/{case}.*") for case in ("grus_timed", "fornax_cache", "leo", "grus_pytorch")),
+    ("rknn", f"{DATA}/rknn/fallbacks*.log"),
+    *(("rknn", f"{CORPUS}/public/rknn/{case}") for case in ("*3rows.txt", "*2rows.txt", "*3core.txt")),
+    *(("qnn", f"{CORPUS}/public/qnn/*.{kind}") for kind in ("json", "csv")),
+    *(("intel-raw", f"{DATA}/intel/tiny_{c}_perf.blob.gz {DATA}/intel/tiny_{c}_perf.raw*") for c in (3720, 4000, 5010)),
+    *((f"intel-{kind}", f"{DATA}/intel/tiny_5010_perf.{kind}.*") for kind in ("trace", "tasks", "layers")),
+    ("intel-trace", "samples/captures/intel/*.json"),
+    ("intel-text", f"{CORPUS}/public/intel/hardware/npu4000.report.txt"),
+    *(("openvino-cpu", f"{CORPUS}/generated/intel/cpu/*.{kind}") for kind in ("xml", "csv")),
+    ("mobilint", f"{CORPUS}/public/mobilint/*_a.json"),
+    ("graphcore-summary", f"{DATA}/graphcore/summary.txt"),
+    ("trinity-trace", f"{CORPUS}/public/trinity/sample.timeline.json"),
+    ("trinity-tracealloc", f"{CORPUS}/public/trinity/example.tracealloc.json"),
+]
+
+
+def read_set(patterns):
+    paths = [path for p in patterns.split() for path in sorted((ROOT / p).parent.glob(Path(p).name))]
+    return [
+        gzip.decompress(p.read_bytes()) if p.suffix == ".gz" else p.read_bytes() for p in paths if p.suffix != ".md"
+    ]
+
+
+def cases():
+    records = (
+        b"run_id,name,kind,start_ns,duration_ns,cycles,mem_read_bytes\n0,a,compute,0,10,5,64\n1,b,transfer,5,20,,8\n"
+    )
+    model = trinity.model(trinity.layer_map())
+    made = [
+        ("trinity-driver", [trinity.framed(trinity.program(), 1000), model]),
+        ("trinity-ops", [trinity.library_op(b"conv", 1, 1000, 64, 32) * 3]),
+        ("csv", [records]),
+        ("parquet", [pd.read_csv(io.BytesIO(records)).to_parquet()]),
+    ]
+    return [(name, files) for name, files in [*((n, read_set(p)) for n, p in PATTERNS), *made] if files]
+
+
+def mutate(data, max_size, seed):
+    """Besides atheris's own mutations, those that get past a text format's syntax."""
+    dice, slot, content = random.Random(seed), data[:1], data[1:]
+    numbers, lines = list(re.finditer(rb"\d+", content)), content.split(b"\n")
+    match dice.randrange(5):
+        case 0 if numbers:
+            number = dice.choice(numbers)
+            return (slot + content[: number.start()] + dice.choice(EXTREMES) + content[number.end() :])[:max_size]
+        case 1:
+            lines[dice.randrange(len(lines))] = dice.choice([b"", dice.choice(lines)])
+            return (slot + b"\n".join(lines))[:max_size]
+        case 2 if content:
+            at = dice.randrange(len(content))
+            return slot + content[:at] + bytes([dice.choice([0, 1, 0x7F, 0x80, 0xFF])]) + content[at + 1 :]
+    return slot + atheris.Mutate(content, max_size - 1)
+
+
+def use(name, contents, forced):
+    files = [SourceFile(f"file{index}", content) for index, content in enumerate(contents)]
+    profile = Profile(combine(parse_files(files, format=name if forced else None)))
+    profile.to_dict()
+    repr(profile)
+    write_trace(profile.analysis, io.BytesIO())
+
+
+def main(seconds, *wanted):
+    chosen = [case for case in cases() if not wanted or case[0] in wanted]
+    slots = [(name, files, index) for name, files in chosen for index in range(len(files))]
+    seen = set()
+
+    def report(kind, name, content):
+        if kind not in seen:
+            seen.add(kind)
+            FAULTS.mkdir(parents=True, exist_ok=True)
+            path = FAULTS / f"{name}-{len(seen)}"
+            path.write_bytes(content)
+            print(f"FAULT {kind}, saved as {path.name}\n{traceback.format_exc(-4)}", flush=True)
+
+    def test_one(data):
+        name, files, index = slots[data[0] % len(slots)] if data else slots[0]
+        start_s = time.process_time()
+        try:
+            use(
+                name,
+                [*files[:index], data[1:], *files[index + 1 :]],
+                forced=not formats()[name].recognises(SourceFile("", files[0])),
+            )
+        except NpuprofError:
+            pass
+        except Exception as error:
+            frames = [frame for frame in traceback.extract_tb(error.__traceback__) if str(ROOT) in frame.filename]
+            report(f"{type(error).__name__} at {Path(frames[-1].filename).name}:{frames[-1].lineno}", name, data[1:])
+        if time.process_time() - start_s > SLOW_S:
+            report(f"slow {name}", name, data[1:])
+
+    warnings.simplefilter("error", RuntimeWarning)  # an overflow is a wrong number
+    with tempfile.TemporaryDirectory() as seeds:
+        for slot, (_, files, index) in enumerate(slots):
+            Path(seeds, str(slot)).write_bytes(bytes([slot]) + files[index])
+        flags = [
+            f"-max_total_time={seconds}",
+            "-max_len=200000",
+            "-keep_seed=1",
+            "-entropic=0",
+            f"-artifact_prefix={FAULTS}-",
+        ]
+        atheris.Setup([sys.argv[0], seeds, *flags], test_one, custom_mutator=mutate)
+        atheris.Fuzz()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
