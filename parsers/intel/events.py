@@ -89,7 +89,7 @@ class Trace:
 
 def read_trace(file: SourceFile) -> Trace:
     try:
-        content = msgspec.json.decode(file.data.removeprefix(codecs.BOM_UTF8), type=_File)
+        content = msgspec.json.decode(file.data.removeprefix(codecs.BOM_UTF8), type=_File, strict=False)
         events, variants, titles = _read_events(content.trace_events)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise InputError(
@@ -128,7 +128,7 @@ def read_trace(file: SourceFile) -> Trace:
 
 def _read_events(undecoded: list[msgspec.Raw]) -> tuple[pa.Table, pa.Table, dict[tuple[int, int | None], str]]:
     """The tasks, the DPU variants, and the names of processes and threads. Layer summaries are left out."""
-    decoder, tasks, variants, titles = msgspec.json.Decoder(list[_Event]), [], [], {}
+    decoder, tasks, variants, titles = msgspec.json.Decoder(list[_Event], strict=False), [], [], {}
     for first in range(0, len(undecoded) + 1, _EVENTS_AT_ONCE):
         events = decoder.decode(b"[%b]" % b",".join(undecoded[first : first + _EVENTS_AT_ONCE]))
         for event in [event for event in events if event.ph == "M" and event.args.title]:
