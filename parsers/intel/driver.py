@@ -10,7 +10,6 @@ import pyarrow as pa
 from npuprof.capture import Capture, make_capture
 from npuprof.errors import InputError
 from npuprof.parsers.base import SourceFile
-from npuprof.parsers.intel.chips import MEMORIES
 from npuprof.parsers.intel.labels import relabel, to_labels
 from npuprof.parsers.intel.names import model_name, real_types
 from npuprof.parsers.intel.records import MAX_RUN_NS
@@ -99,6 +98,8 @@ class _Records:
         return timed_runs(np.arange(len(end_ns)), end_ns.max(axis=1), np.nan)
 
     def check_one_model(self) -> None:
+        if len(self.files) == 1:
+            return
         fingerprints = pd.util.hash_array(self.names.codes)[self.head].reshape(-1, self.per_run).sum(axis=1)
         if (others := np.flatnonzero(fingerprints != fingerprints[0])).size:
             raise InputError(
@@ -127,6 +128,11 @@ def _text(field: bytes) -> str | None:
     return field.partition(b"\0")[0].decode(errors="replace") or None
 
 
+def _known(values: np.ndarray) -> pd.arrays.IntegerArray:
+    """In the type that the table has, so that they are not copied again."""
+    return pd.arrays.IntegerArray(values, np.zeros(len(values), bool))
+
+
 def _stated_type(text: str) -> str | None:
     return None if text == "<Unknown>" else text
 
@@ -144,7 +150,8 @@ def parse_tasks(files: Sequence[SourceFile]) -> Capture:
         f"{name}_cycles": pd.arrays.IntegerArray(records.tail[name].astype(np.int64), not_shave.copy())
         for name in ("active", "stall")
     }
-    ops = timed_ops(program, records.head, records.run_id, None, **records.times, **counters)
+    times = {name: _known(values) for name, values in records.times.items()}
+    ops = timed_ops(program, records.head.astype(np.intp), _known(records.run_id), None, **times, **counters)
     return replace(_capture(records, ops, program.notes), unrecorded_transfers=not program.has_transfers)
 
 
@@ -178,7 +185,6 @@ def _capture(records: _Records, ops: pd.DataFrame, notes: tuple[str, ...]) -> Ca
         source=records.layout.format,
         runs=records.runs(),
         ops=ops,
-        memories=MEMORIES,
         provenance=dict(MEASURED),
         notes=notes,
         remedies=remedies(ops[: records.per_run], Target(), None),

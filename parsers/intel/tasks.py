@@ -100,7 +100,7 @@ def _tiles_by_layer(work: pd.DataFrame) -> np.ndarray:
 
 
 def timed_ops(
-    program: Program, task: np.ndarray, run_id: np.ndarray, clock_hz: np.ndarray | float | None, **measured: Any
+    program: Program, task: np.ndarray, run_id: Any, clock_hz: np.ndarray | float | None, **measured: Any
 ) -> pd.DataFrame:
     """The ops for these rows of the program. `clock_hz` is NaN for runs where it is not known."""
     ops = {name: column.array.take(task) for name, column in program.ops.items() if schema.has_data(column)}

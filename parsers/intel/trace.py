@@ -135,7 +135,7 @@ def _capture(traces: list[Trace], program: Program, ops: pd.DataFrame, chip: str
         runs=timed_runs(np.arange(len(traces)), [t.duration_ns for t in traces], [t.clock_hz for t in traces]),
         ops=ops,
         traffic=program.traffic,
-        memories=MEMORIES,
+        memories=None if program.traffic is None else MEMORIES,
         provenance=dict(MEASURED),
         target=target,
         unrecorded_transfers=not program.has_transfers,

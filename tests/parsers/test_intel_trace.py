@@ -160,6 +160,11 @@ def test_a_schedule_of_another_model_is_refused(model):
         load(tiny("4000", "trace.json"), fixture(f"{model}.schedule.json"))
 
 
+def test_a_report_is_not_taken_for_the_meminfo_of_another_run():
+    with pytest.raises(NpuprofError, match="two profiles"):
+        load(tiny("4000", "blob"), tiny("4000", "raw.bin"), tiny("4000", "trace.json"))
+
+
 def test_two_schedules_are_refused():
     with pytest.raises(NpuprofError, match="both schedule traces"):
         load(fixture(CNN.name), fixture("cnn_3720.schedule.json"))
