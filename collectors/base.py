@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -59,4 +60,5 @@ def require(module: str, what: str, extra: str) -> None:
 
 def import_analysis() -> None:
     """For `Workspace.run(meanwhile=...)`: load the heavy libraries while a compiler works."""
-    import npuprof.profile  # noqa: F401
+    for module in ("npuprof.profile", "npuprof.reports.terminal", "pyarrow.pandas_compat"):
+        import_module(module)

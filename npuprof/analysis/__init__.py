@@ -48,7 +48,7 @@ class Analysis:
 
     @cached_property
     def latency(self) -> Latency:
-        return summarise_latency(self.capture, *self._timed_runs, self.layers)
+        return summarise_latency(self.capture, *self._timed_runs, self.layers, self._time.unit if self._time else None)
 
     @cached_property
     def findings(self) -> list[Finding]:

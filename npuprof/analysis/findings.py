@@ -133,7 +133,7 @@ def findings_table(findings: list[Finding], latency: Latency) -> pd.DataFrame:
             "detail": text([finding.detail for finding in findings]),
             "share": pd.array([finding.share for finding in findings], "Float64"),
             "saving_share": saving,
-            "saving_ns": saved(latency.duration_ns),
+            "saving_ns": saved(latency.shared_ns),
             "saving_cycles": saved(latency.cycles),
             "remedy": text([" ".join(map(str, finding.remedies)) or None for finding in findings]),
             "takes": text([finding.remedies[0].takes if finding.remedies else None for finding in findings]),

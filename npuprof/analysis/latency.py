@@ -25,14 +25,18 @@ class Latency:
     runs: int
     source: Source | None
     incomplete: tuple[str, ...]  # reasons why the true latency is higher
+    shared_ns: float | None  # what shares are parts of: None if ops are in cycles, and no clock ties those to the time
 
     def __str__(self) -> str:
-        return f"{'at least ' if self.incomplete and self.source else ''}{self.part(1)}"
+        return f"{'at least ' if self.incomplete and self.source else ''}{self._text(1, self.duration_ns)}"
 
     def part(self, share: float) -> str:
         """A share of the latency, as text in the best unit known."""
-        if self.duration_ns is not None:
-            return format_ns(share * self.duration_ns)
+        return self._text(share, self.shared_ns)
+
+    def _text(self, share: float, total_ns: float | None) -> str:
+        if total_ns is not None:
+            return format_ns(share * total_ns)
         return "unknown" if self.cycles is None else f"{share * self.cycles:,.0f} cycles"
 
 
@@ -72,7 +76,9 @@ def latency_column(runs: pd.DataFrame) -> str:
     return TIME_COLUMNS[unit][1]
 
 
-def summarise_latency(capture: Capture, runs: pd.DataFrame, source: Source | None, layers: pd.DataFrame) -> Latency:
+def summarise_latency(
+    capture: Capture, runs: pd.DataFrame, source: Source | None, layers: pd.DataFrame, time_unit: Unit | None
+) -> Latency:
     good = runs["good"].to_numpy(bool)
     duration_ns, cycles = (runs[column].array[good].dropna().to_numpy(float) for column in ("duration_ns", "cycles"))
     uncosted = ((layers["bound"] == "host") & layers["share"].isna()).to_numpy(bool)
@@ -83,8 +89,15 @@ def summarise_latency(capture: Capture, runs: pd.DataFrame, source: Source | Non
         if not (duration_ns.any() or cycles.any()):
             duration_ns = cycles = np.empty(0)  # nothing ran on the NPU, which is not a latency of 0
     p05_ns, _, p95_ns = map(float, np.quantile(duration_ns, SPREAD)) if len(duration_ns) > 1 else (None, None, None)
+    median_ns = float(np.median(duration_ns)) if len(duration_ns) else None
+    shared_ns = median_ns
+    if len(cycles) and time_unit == "cycles":
+        # The run's own time may be the host's, with queueing that the ops' cycles are no part of.
+        clock_hz = capture.target.clock_hz
+        shared_ns = float(np.median(cycles)) * 1e9 / clock_hz if clock_hz else None
     return Latency(
-        duration_ns=float(np.median(duration_ns)) if len(duration_ns) else None,
+        duration_ns=median_ns,
+        shared_ns=shared_ns,
         cycles=float(np.median(cycles)) if len(cycles) else None,
         p05_ns=p05_ns,
         p95_ns=p95_ns,

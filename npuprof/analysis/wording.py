@@ -204,12 +204,16 @@ def _listed(words: list[str]) -> str:
     return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
 
 
+def _peak_use(group: Group) -> str:
+    use = group.mean("core_utilization")
+    whose = "their cores'" if (group.each("utilization") < group.each("core_utilization")).any() else "the"
+    return "" if np.isnan(use) else f"They reach {format_share(use)} of {whose} peak rate."
+
+
 def _low_utilization(group: Group) -> tuple[str, str]:
-    use = format_share(group.mean("core_utilization"))
-    whose = "their cores'" if (group.each("utilization") != group.each("core_utilization")).any() else "the"
     return (
         f"The MAC units are mostly idle: {group.subject}",
-        f"They reach {use} of {whose} peak rate.{group.by_type}",
+        f"{_peak_use(group)}{group.by_type}",
     )
 
 
@@ -221,9 +225,7 @@ def _vector_unit(group: Group) -> tuple[str, str]:
 
 
 def _arithmetic(group: Group) -> tuple[str, str]:
-    use = group.mean("utilization")
-    rate = "" if np.isnan(use) else f"They reach {format_share(use)} of the peak rate."
-    return f"Arithmetic sets the pace: {group.subject}", f"{rate}{group.by_type}"
+    return f"Arithmetic sets the pace: {group.subject}", f"{_peak_use(group)}{group.by_type}"
 
 
 def _unexplained(group: Group) -> tuple[str, str]:

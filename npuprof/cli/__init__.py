@@ -1,5 +1,6 @@
 """The command line: a thin layer over the API. Commands import what they need when they run."""
 
+import gc
 import signal
 import sys
 from contextlib import suppress
@@ -56,7 +57,11 @@ def main() -> None:
         with suppress(AttributeError):
             stream.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
     signal.signal(signal.SIGTERM, _interrupt)
-    sys.exit(_exit_status(words, debug))
+    # Collecting garbage among pandas' modules, as they load and again at exit, would take a fifth of a short command.
+    gc.set_threshold(100_000)
+    status = _exit_status(words, debug)
+    gc.freeze()
+    sys.exit(status)
 
 
 def _exit_status(words: list[str], debug: bool) -> int:

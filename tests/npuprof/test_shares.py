@@ -164,3 +164,9 @@ def test_repeated_blocks_fold_into_one():
         ["head", 1, 2, 4],
         ["stem", 1, 1, 1],
     ]
+
+
+def test_a_share_of_the_devices_cycles_is_not_a_share_of_the_hosts_time():
+    profile = profile_of({"name": ["a"], "cycles": [600]}, runs={"duration_ns": [10**6], "cycles": [1000]})
+
+    assert (str(profile.latency), profile.latency.part(0.6)) == ("1 ms", "600 cycles")
