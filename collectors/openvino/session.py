@@ -79,4 +79,8 @@ def started_worker(workspace: Workspace, request: Request | None, timeout_s: flo
         log.open("wb") as stderr,
         workspace.start(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=stderr, env=env) as process,
     ):
-        yield Worker(process, log, timeout_s)
+        worker = Worker(process, log, timeout_s)
+        try:
+            yield worker
+        finally:
+            worker.stop()  # its pipe cannot be closed while the reader waits on it

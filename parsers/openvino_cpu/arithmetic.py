@@ -38,11 +38,9 @@ def count_macs(node: Node, fused: Sequence[SourceOp]) -> int | None:
     inputs, outputs = ([tensor.shape for tensor in tensors] for tensors in (node.inputs, node.outputs))
     products = [op for op in fused if op.type in MULTIPLYING_TYPES]
     if node.type in _RECURRENT:
-        # Every step of every sequence meets the input's weights and the state's.
-        weights = [
-            tensor.elements for tensor in node.inputs if tensor.producer.constant and _is_matrix(node, tensor.shape)
-        ]
-        return math.prod(inputs[0][:-1]) * sum(filter(None, weights[:2])) if inputs[0] and weights else None
+        # Every step of every sequence meets the input's weights and the state's, which come before the bias.
+        weights = [tensor.elements or 0 for tensor in node.inputs if tensor.producer.constant][-3:-1]
+        return math.prod(inputs[0][:-1]) * sum(weights) if inputs[0] and len(weights) == 2 else None
     if node.type in MULTIPLYING_TYPES and len(products) <= 1 and not (products and node.type == _ATTENTION):
         return _macs(node.type, inputs, outputs)
     if node.type in _OPAQUE:
@@ -63,10 +61,6 @@ def count_vector_ops(node: Node, fused: Sequence[SourceOp]) -> int | None:
                 return None
             total += cost * math.prod(shape) * math.prod(op.kernel or ())
     return total or None
-
-
-def _is_matrix(node: Node, shape: Shape | None) -> bool:
-    return shape is not None and len(shape) >= (3 if node.type == "RNNSeq" else 2)
 
 
 def _macs(kind: str, inputs: Sequence[Shape | None], outputs: Sequence[Shape | None]) -> int | None:

@@ -1,0 +1,176 @@
+"""The NPU's paths and the runtime's faults, on a stand-in. One opt-in test uses the real compiler."""
+
+import gzip
+import json
+import os
+import shlex
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import npuprof
+from npuprof.errors import CollectError, InputError
+from tests.collectors.openvino_models import STAND_IN, tiny
+from tests.support import ROOT, SAMPLES, by_layer
+
+INTEL = ROOT / "tests" / "parsers" / "data" / "intel"
+SCHEDULE = STAND_IN / "tiny_4000.schedule.json.gz"
+ZEROS, ONES = ({"x": np.full((1, 16, 32, 32), value, np.float32)} for value in (0, 1))
+
+
+@pytest.fixture
+def stand_in(monkeypatch, tmp_path):
+    """Returns the stand-in's log."""
+    (scratch := tmp_path / "scratch é").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
+    monkeypatch.setenv("TMPDIR", str(scratch))
+
+    def install(**wanted):
+        monkeypatch.syspath_prepend(STAND_IN)
+        monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(STAND_IN), os.environ["PYTHONPATH"]]))
+        monkeypatch.setenv("STAND_IN", json.dumps(wanted | {"log": tmp_path / "log"}, default=str))
+        return tmp_path / "log"
+
+    yield install
+    assert not list(scratch.iterdir())
+
+
+def device(chip):
+    return {
+        "platform": chip,
+        "blob": INTEL / f"tiny_{chip}_perf.blob.gz",
+        "buffer": INTEL / f"tiny_{chip}_perf.raw.bin.gz",
+    }
+
+
+def events(path):
+    return json.loads(gzip.decompress(path.read_bytes()))
+
+
+def test_each_run_on_the_npu_has_its_own_buffer(stand_in):
+    log = stand_in(**device("5010"))
+
+    profile = npuprof.run(tiny(batch=-1), runs=10, warmup=2, jobs=3, inputs=[ZEROS, ZEROS, ONES], output="p")
+
+    runs = profile.runs.sort_values("run_id")
+    assert runs["run_id"].tolist() == list(range(12))
+    assert runs["warmup"].tolist() == [True] * 2 + [False] * 10
+    assert (runs["status"] == "ok").tolist() == [True, True, False] * 4
+    decoded = [
+        e
+        for e in events(INTEL / "tiny_5010_perf.trace.json.gz")["traceEvents"]
+        if e.get("cat") in ("DMA", "DPU", "Shave")
+    ]
+    expected = sorted((e["name"], round(e["ts"] * 1000), round(e["dur"] * 1000)) for e in decoded)
+    ops = profile.ops[profile.ops["run_id"] == 10]
+    assert sorted(zip(ops["name"], ops["start_ns"], ops["duration_ns"], strict=True)) == expected
+    assert profile.analysis.capture.target.name == "intel-npu-5010"
+    assert json.loads(log.read_text())["PERF_COUNT"] == "YES"
+    assert len(npuprof.load("p/raw/model.blob", "p/raw/run3.raw.bin").ops) == len(expected)
+
+
+def test_bytes_come_from_the_schedule_where_the_chip_records_none(stand_in):
+    stand_in(**device("4000"), schedule=SCHEDULE)
+
+    profile = npuprof.run(tiny(), runs=2, warmup=0, inputs=[ZEROS])
+
+    assert profile.provenance["ops.duration_ns"] == "measured"
+    assert profile.provenance["traffic.read_bytes"] == "estimated"
+    assert by_layer(profile, "mem_read_bytes")["conv1"] == pytest.approx(32 * 16 * 9 * 2, rel=0.1)  # its f16 weights
+
+
+def test_a_driver_that_writes_no_buffer_is_named(stand_in):
+    stand_in(platform="4000", blob=INTEL / "tiny_4000_perf.blob.gz")
+    with pytest.raises(CollectError, match="wrote no raw profiling buffer"):
+        npuprof.run(tiny())
+
+
+def test_the_npu_takes_one_shape(stand_in):
+    stand_in(**device("4000"))
+    with pytest.raises(InputError, match="compiles for one shape"):
+        npuprof.run(tiny(batch=-1), inputs=[ZEROS, {"x": np.zeros((2, 16, 32, 32))}])
+
+
+def test_another_chip_than_the_one_here_gets_the_compilers_estimate(stand_in, cli):
+    log = stand_in(platform="3720", blob=INTEL / "tiny_4000_noperf.blob.gz", schedule=SCHEDULE)
+
+    result = cli("run", tiny(), "--target", "intel-npu-4000", "--set", "tiles=4", "-o", "p")
+
+    profile = npuprof.load("p")
+    assert profile.runs["duration_ns"].tolist() == [round(events(SCHEDULE)["taskStatistics"]["total duration"] * 1000)]
+    assert profile.provenance["runs.duration_ns"] == "estimated"
+    assert "compiled and not run" in result.stdout
+    assert "chatters" not in result.stdout
+    config = json.loads(log.read_text().splitlines()[-1])
+    assert (config["NPU_PLATFORM"], config["NPU_TILES"], config["PERF_COUNT"]) == ("4000", "4", "NO")
+
+
+def test_without_the_compiler_it_says_how_to_get_it(stand_in):
+    stand_in()
+    with pytest.raises(CollectError, match=r"no intel-npu-4000 here.*not installed.*Windows wheel"):
+        npuprof.run(tiny(), target="intel-npu-4000")
+
+
+def test_a_crash_keeps_every_finished_run(stand_in):
+    stand_in(fault="crash", at=7)
+
+    with pytest.raises(CollectError, match=r"OpenVINO (crashed|exited)"):
+        npuprof.run(tiny(), output="kept é")
+
+    assert npuprof.load("kept é").runs["run_id"].tolist() == list(range(7))
+
+
+def test_a_hang_is_stopped_and_keeps_every_finished_run(stand_in):
+    stand_in(**device("4000"), fault="hang", at=3)
+
+    with pytest.raises(CollectError, match="no progress for 5 s"):
+        npuprof.run(tiny(), inputs=[ZEROS], settings={"timeout_s": 5}, output="p")
+
+    assert npuprof.load("p").runs["run_id"].tolist() == [0, 1, 2]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
+def test_ctrl_c_ends_a_run_that_never_would(stand_in):
+    log = stand_in(fault="hang", at=9)
+    command = [sys.executable, "-m", "npuprof", "run", tiny(), "-o", "p"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        while process.poll() is None and not (log.is_file() and log.read_text()):
+            time.sleep(0.02)
+
+        process.send_signal(signal.SIGINT)
+
+        assert "The 9 finished runs are in p" in process.communicate(timeout=120)[1]
+    with pytest.raises(ProcessLookupError):
+        os.kill(int(log.read_text()), 0)
+
+
+@pytest.mark.skipif(
+    "NPUPROF_NPU_PYTHON" not in os.environ,
+    reason="set NPUPROF_NPU_PYTHON to the command of a Python that has npuprof and Intel's NPU compiler",
+)
+def test_the_real_compiler_estimates_the_sample():
+    python = [*shlex.split(os.environ["NPUPROF_NPU_PYTHON"]), "-m", "npuprof"]
+    for suffix in (".xml", ".bin"):  # relative paths mean the same under Wine
+        Path(f"modèle 1{suffix}").write_bytes((SAMPLES / f"model{suffix}").read_bytes())
+
+    for words in (
+        ["run", "modèle 1.bin", "--target", "intel-npu-4000", "--set", "tiles=6", "--set", "estimate=true", "-o", "p"],
+        ["import", "p/raw", "-o", "again"],
+        ["report", "p", "--html", "-o", "r.html"],
+        ["export", "p", "-o", "t.pftrace"],
+    ):
+        result = subprocess.run([*python, *words], stdin=subprocess.DEVNULL, capture_output=True, timeout=900)
+        assert result.returncode == 0, result.stderr
+
+    total_us = json.loads(Path("p/raw/schedule.json").read_bytes())["taskStatistics"]["total duration"]
+    for profile in map(npuprof.load, ("p", "again")):
+        assert profile.runs["duration_ns"].tolist() == [round(total_us * 1000)]
+        assert profile.layers["cores"].max() == 6
+    assert "residual_0/conv_a" in Path("r.html").read_text(encoding="utf-8")
+    assert b"residual_0/conv_a" in Path("t.pftrace").read_bytes()
