@@ -10,11 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace, TrackEvent
 
+import npuprof
 from npuprof import NpuprofError
 from npuprof.reports.perfetto import write_trace
 from npuprof.reports.perfetto.lanes import assign_lanes
 from npuprof.targets import Target
-from tests.support import ROOT, profile_of
+from tests.support import ROOT, SAMPLES, profile_of
 
 PROBLEMS = """select name from stats where value > 0 and (severity != 'info'
     or name glob '*error*' or name glob '*skipped*' or name glob '*missing*' or name glob '*invalid*')"""
@@ -75,6 +76,22 @@ def test_every_overlapping_slice_comes_back_exactly(query):
     pairs = {"name": "name", "track": "engine", "dur": "duration_ns"}
     for theirs, ours in (pairs | {f"{arg}_arg": arg for arg in ("cycles", "type", "ratio", "run_id")}).items():
         assert found[theirs].tolist() == ops[ours].tolist(), ours
+
+
+@pytest.mark.parametrize("vendor", ["vela", "intel", "rknn"])
+def test_every_slice_of_a_real_capture_equals_its_row(query, vendor):
+    profile = npuprof.load(SAMPLES / "captures" / vendor, clock="1GHz" if vendor == "rknn" else None)
+    ops = profile.ops.assign(duration_ns=profile.ops["duration_ns"].fillna(0))
+    ops["start_ns"] = ops["start_ns"].fillna(ops["duration_ns"].cumsum() - ops["duration_ns"])
+
+    found = query(profile, slices_sql("cycles", "mem_read_bytes")).query("track != 'Runs'")
+
+    def rows(frame, columns):
+        return sorted(frame[columns].astype(object).fillna(-1).to_numpy().tolist())
+
+    assert rows(found, ["name", "ts", "dur", "cycles_arg", "mem_read_bytes_arg"]) == rows(
+        ops, ["layer", "start_ns", "duration_ns", "cycles", "mem_read_bytes"]
+    )
 
 
 def test_ops_without_starts_are_laid_end_to_end_and_the_trace_says_so(query):
