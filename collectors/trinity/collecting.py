@@ -4,11 +4,14 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 
 import msgspec
 import numpy as np
+import pandas as pd
 
+from npuprof.capture import Capture, conform_runs
 from npuprof.collectors.base import Job
 from npuprof.collectors.trinity.building import build_binding
 from npuprof.collectors.trinity.messages import RETAINED_RUNS, Finished, Plan, ProfilingOffError, Ready, Source
@@ -17,6 +20,7 @@ from npuprof.collectors.trinity.switch import profiling_on
 from npuprof.errors import CollectError, InputError
 from npuprof.parsers.base import SourceFile
 from npuprof.parsers.trinity import buffers, driver
+from npuprof.parsers.trinity.layers import OtherModelError
 from npuprof.parsers.trinity.library import Layout
 from npuprof.parsers.trinity.model import Model, read_model
 from npuprof.parsers.trinity.run_log import Run, RunLog, Setup
@@ -48,11 +52,10 @@ class _Session:
     def __init__(self, job: Job, recorder: Recorder) -> None:
         self._job, self._recorder = job, recorder
         data = job.model.read_bytes()
-        model = read_model(SourceFile(job.model.name, data))
-        self._model = model if job.settings.layer_map else replace(model, layers=None)
+        self._model = read_model(SourceFile(job.model.name, data))
         self._model_bytes, self._model_sha256 = len(data), hashlib.sha256(data).hexdigest()
         # Enough to name the layers again, without the program or the weights.
-        self._metadata = data[: model.metadata_bytes]
+        self._metadata = data[: self._model.metadata_bytes]
         settings = job.settings
         if settings.device_node:
             settings = replace(settings, device_node=str(Path(settings.device_node).absolute()))
@@ -72,9 +75,7 @@ class _Session:
                     f"One run fills the driver's profile buffer of {buffer_bytes:,} bytes, so records may be missing. "
                     f"Use --set profile_buffer={4 * buffer_bytes}."
                 )
-            header = buffers.capture_of(setup, [run], [SourceFile(run.file or "", records)], self._model)
-            raw = {"model-metadata.bin": self._metadata}
-            header = replace(header, runs=header.runs[:0], ops=header.ops[:0], raw=raw)
+            header = self._header(setup, run, records)
             with self._recorder.stream(header, partial(_batch, setup, self._model), self._plan.runs) as push:
                 push(first)
                 for item in items:
@@ -95,47 +96,87 @@ class _Session:
             model_bytes=self._model_bytes,
             model_sha256=self._model_sha256,
             layout=msgspec.convert(source.layout or {}, Layout),
+            layer_map=job.settings.layer_map,
             emulated=source.emulated,
             tools=source.tools,
             notes=notes,
         )
 
+    def _header(self, setup: Setup, run: Run, records: bytes) -> Capture:
+        """All but the runs and ops, as the first run shows it."""
+        files = [SourceFile(f"The profile of run {run.run_id}", records)]
+        try:
+            capture = buffers.capture_of(setup, [run], files, self._model)
+        except OtherModelError:  # it is the very model that ran, so it is the map that does not fit
+            setup.layer_map = False
+            capture = buffers.capture_of(setup, [run], files, self._model)
+        return replace(capture, runs=capture.runs[:0], ops=capture.ops[:0], raw={"model-metadata.bin": self._metadata})
+
     def _items(self, child: Child) -> Iterator[_Item]:
-        """Every run as it finishes. A failed one is yielded too, and the child's error follows it."""
-        whole_bytes, failed = 0, False
+        """Every run of a program has as many records, and with the async call nothing else shows one that was stopped.
+
+        So the first run, which the others are measured by, is held back until the second has been seen.
+        """
+        finished = self._finished(child)
+        early = [next(finished)]
+        try:
+            early += islice(finished, 1)
+        except BaseException:
+            yield self._item(early[0], len(early[0].records))
+            raise
+        whole = max(early, key=lambda run: len(run.records))
+        early.sort(key=lambda run: run is not whole)
+        for run in chain(early, finished):
+            yield self._item(run, len(whole.records))
+
+    def _finished(self, child: Child) -> Iterator[Finished]:
+        """A failed run is yielded too, and the child's error follows it."""
+        failed = False
         for done in range(self._plan.runs):
-            finished: Finished = child.receive(f"running the model, after {plural(done, 'run')}")
-            size, status = len(finished.records), finished.status
-            whole_bytes, failed = whole_bytes or size, failed or status != "ok"
-            # The async callback has no status, so this may be the only sign of a run that was stopped.
-            if status == "ok" and size != whole_bytes:
-                status = f"its profile has {size:,} bytes, and the first run's had {whole_bytes:,}"
-            run = Run(
-                finished.run_id,
-                file=f"run-{finished.index:06d}.bin" if size else None,
-                size_bytes=size,
-                warmup=finished.index < self._job.warmup,
-                status=status,
-                start_ns=finished.start_ns,
-                duration_ns=finished.duration_ns,
-                cycles=finished.cycles,
-            )
-            yield finished.index, run, finished.records
-            if size > whole_bytes:
-                raise CollectError(f"The first run was stopped part way: run {run.run_id} has more records. Try again.")
+            run: Finished = child.receive(f"running the model, after {plural(done, 'run')}")
+            failed |= run.status != "ok"
+            yield run
         if failed:
             child.receive("reporting a failed run")
+
+    def _item(self, finished: Finished, whole_bytes: int) -> _Item:
+        size, status = len(finished.records), finished.status
+        if status == "ok" and size != whole_bytes:
+            status = f"its profile has {size:,} bytes, where others have {whole_bytes:,}"
+        run = Run(
+            finished.run_id,
+            file=f"run-{finished.index:06d}.bin" if size else None,
+            size_bytes=size,
+            warmup=finished.index < self._job.warmup,
+            status=status,
+            start_ns=finished.start_ns,
+            duration_ns=finished.duration_ns,
+            cycles=finished.cycles,
+        )
+        return finished.index, run, finished.records
 
 
 def _batch(setup: Setup, model: Model, items: list[_Item]) -> Batch:
     items.sort(key=lambda item: item[0])
-    runs = [run for _, run, _ in items]
-    files = [SourceFile(run.file, records) for _, run, records in items if run.file]
-    decoded = buffers.decode(setup, runs, files, model)
-    raw: dict[str, bytes | Path] = {file.name: file.data for file in files}
+    raw: dict[str, bytes | Path] = {run.file: records for _, run, records in items if run.file}
+
+    def tables(some: Sequence[_Item]) -> tuple[pd.DataFrame, pd.DataFrame]:
+        files = [SourceFile(run.file, records) for _, run, records in some if run.file]
+        decoded = buffers.decode(setup, [run for _, run, _ in some], files, model)
+        return conform_runs(decoded.runs, decoded.ops)
+
+    try:
+        runs, ops = tables(items)
+    except InputError:  # a damaged buffer must not cost the runs around it
+        for item in items:
+            try:
+                tables([item])
+            except InputError as error:
+                item[1].file, item[1].status = None, str(error).rstrip(".")
+        runs, ops = tables(items)
     # Last, so that every buffer that it lists is there, even after kill -9.
-    raw[f"log-{items[0][0]:06d}.json"] = msgspec.json.encode(RunLog(1, setup, runs))
-    return Batch(decoded.runs, decoded.ops, raw)
+    raw[f"log-{items[0][0]:06d}.json"] = msgspec.json.encode(RunLog(1, setup, [run for _, run, _ in items]))
+    return Batch(runs, ops, raw)
 
 
 def _input_sets(job: Job, sizes: Sequence[int]) -> list[list[bytes]]:

@@ -15,7 +15,7 @@ from npuprof.collectors.trinity.settings import Settings
 from npuprof.errors import CollectError
 
 MAX_PROFILE_BYTES = 2**30
-_EMPTY = "its profile is empty"
+_EMPTY, _MISSING = "its profile is empty", "the driver has no profile of it"
 _STORE_DELAY_S = 0.1  # the library may hear of the end before the driver has stored the profile
 
 _READ, _READ_WRITE = 2, 3
@@ -76,8 +76,8 @@ class DriverProfiles:
             if size:
                 self._ask(_READ_WRITE, 55, _BUFFER, run.run_id, 0, size, ctypes.addressof(records))
         except OSError as error:
-            missing = error.errno == errno.ENOENT
-            return replace(run, status="the driver has no profile of it" if missing else f"the driver said {error}")
+            refusal = f"the driver would not give its profile: {error.strerror}"
+            return replace(run, status=_MISSING if error.errno == errno.ENOENT else refusal)
         # A run that timed out leaves a profile too, and the async callback has no status.
         if self.statuses().get(run.run_id) == _REQUEST_FAILED:
             return replace(run, status="the driver reports an error or a timeout")
@@ -136,7 +136,7 @@ def first_profile(
         raise CollectError(f"{tried}{error}") from error
     if (filled := driver.fill(run)).records:
         return driver, filled
-    if "no profile" not in filled.status:
+    if filled.status != _MISSING:
         raise CollectError(f"{tried}Run {run.run_id} failed: {filled.status}. The kernel log (dmesg) may say why.")
     if (known := driver.statuses()) and run.run_id not in known:
         raise CollectError(

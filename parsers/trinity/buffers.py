@@ -10,7 +10,6 @@ from npuprof.capture import Capture, make_capture
 from npuprof.errors import InputError
 from npuprof.parsers.base import SourceFile
 from npuprof.parsers.trinity import driver, layers, library
-from npuprof.parsers.trinity.columns import check_totals
 from npuprof.parsers.trinity.model import Model
 from npuprof.parsers.trinity.opcodes import HALT, OPCODES
 from npuprof.parsers.trinity.remedies import REMEDIES
@@ -54,11 +53,10 @@ def decode(setup: Setup, runs: Sequence[Run], files: Sequence[SourceFile], model
         framed = [driver.split_frame(file) for file in files]
         counts[with_buffer] = own = np.array([len(records) for records, _ in framed])
         ops = driver.from_run_start(driver.decode_records([records for records, _ in framed], where), own)
-        ops = ops.assign(**layers.layer_columns(ops, own, model))
+        ops = ops.assign(**layers.layer_columns(ops, own, model if setup.layer_map else None))
         totals = pd.Series([total for _, total in framed], table.index[with_buffer], "Int64")
         counted |= not totals.hasnans
         table["cycles"] = table["cycles"].fillna(totals.where(totals > 0))
-    check_totals(ops, [c for c in (*driver.COUNTERS, "duration_ns") if c in ops], where)
     ops["run_id"] = np.repeat(table["run_id"].to_numpy(np.int64), counts)
     return Decoded(table, ops, counts, counted)
 
@@ -179,7 +177,7 @@ def _driver_notes(run: pd.DataFrame, model: Model | None) -> Iterator[str]:
         if model is None:
             why = "Give the model file too, for its layers' names."
         elif model.layers:
-            why = "The records do not give their place in the program, so the model's layer map is of no use."
+            why = "The model's layer map is switched off, or does not fit the records' places in the program."
         else:
             why = "The model has no layer map that could be confirmed."
         yield f"Each instruction stands as a layer, numbered by its place in the program. {why}"

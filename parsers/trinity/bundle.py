@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import msgspec
@@ -41,6 +41,7 @@ def parse_buffers(records: Records | None, files: Sequence[SourceFile], settings
         runs = [Run(index, file.name) for index, file in enumerate(buffers)]
     else:
         raise InputError(f"There is no {'profile buffer' if records else 'run log'} among these files.")
+    setup.layer_map &= settings.layer_map
     model = None
     if models:
         file = _only(models)
@@ -48,7 +49,7 @@ def parse_buffers(records: Records | None, files: Sequence[SourceFile], settings
         model = read_model(file, setup.model_bytes if is_excerpt else None)
         if not logs:
             setup.model_sha256 = hashlib.sha256(file.data).hexdigest()
-    return capture_of(setup, runs, buffers, model if settings.layer_map or not model else replace(model, layers=None))
+    return capture_of(setup, runs, buffers, model)
 
 
 def _logged_runs(logs: Sequence[RunLog], buffers: Sequence[SourceFile]) -> tuple[Setup, list[Run], list[SourceFile]]:

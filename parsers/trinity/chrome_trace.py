@@ -48,7 +48,11 @@ def recognises(file: SourceFile) -> bool:
 
 
 def parse(files: Sequence[SourceFile], settings: Any) -> Capture:
-    ops = pd.concat([_events(file).assign(run_id=index) for index, file in enumerate(files)], ignore_index=True)
+    runs = [_events(file).assign(run_id=index) for index, file in enumerate(files)]
+    for file, run in zip(files[1:], runs[1:], strict=True):
+        if not np.array_equal(run["origin"].sort_values(), runs[0]["origin"].sort_values()):
+            raise InputError(f"{files[0].name} and {file.name} hold different ops. Import each model's on their own.")
+    ops = pd.concat(runs, ignore_index=True)
     origins, names, tracks = (pd.Categorical(ops.pop(column)) for column in ("origin", "name", "track"))
     nodes = [_nodes(origin) for origin in origins.categories]
     unique = unique_names({node: name for own in nodes for node, name in own.items()})

@@ -1,24 +1,15 @@
 """Building columns from arrays of records."""
 
-from collections.abc import Sequence
-from typing import Any
-
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from npuprof.errors import InputError
 
-
-def spread(labels: Sequence[str | None] | Any, codes: np.ndarray) -> pd.Categorical:
+def spread(labels: list[str | None] | pa.Array, codes: np.ndarray) -> pd.Categorical:
     """`labels[codes]`, with no string made for a row. Labels may repeat, or be None."""
-    distinct = pd.Categorical(labels) if isinstance(labels, list) else _categorical(labels)
+    distinct = pd.Categorical(labels) if isinstance(labels, list) else labels.dictionary_encode().to_pandas().array
     return pd.Categorical.from_codes(distinct.codes.take(codes), dtype=distinct.dtype, validate=False)
-
-
-def _categorical(labels: pa.Array) -> pd.Categorical:
-    return labels.dictionary_encode().to_pandas().array
 
 
 def numbered(names: pd.Categorical, numbers: np.ndarray) -> pa.Array:
@@ -30,13 +21,6 @@ def numbered(names: pd.Categorical, numbers: np.ndarray) -> pa.Array:
 def counter(values: np.ndarray) -> pd.arrays.IntegerArray:
     """The driver marks a counter that it does not have with a negative value."""
     return pd.arrays.IntegerArray(values, values < 0)
-
-
-def check_totals(ops: pd.DataFrame, columns: Sequence[str], where: str) -> None:
-    """Sums over runs and layers must stay within 64 bits."""
-    for column in columns:
-        if ops[column].to_numpy(np.int64, na_value=0).sum(dtype=float) >= 2.0**63:
-            raise InputError(f"The {column} in {where} add up to 2^63 or more, so these are not a device's records.")
 
 
 def first_rows(codes: np.ndarray, count: int) -> np.ndarray:

@@ -16,8 +16,8 @@ RECORD_BYTES = 256
 FRAME = struct.Struct("<qI")  # total cycles and the number of records, before the records in device memory
 MAX_OPCODE = 0xFFF
 MAX_SEQUENCE = 2**32
-COUNTERS = ("cycles", "mem_read_bytes", "mem_write_bytes", "sram_read_bytes", "sram_write_bytes")
-_NUMBERS = (*COUNTERS, "start_cycles", "end_cycles", "prog_seq", "exec_seq")
+_COUNTERS = ("cycles", "mem_read_bytes", "mem_write_bytes", "sram_read_bytes", "sram_write_bytes")
+_NUMBERS = (*_COUNTERS, "start_cycles", "end_cycles", "prog_seq", "exec_seq")
 _RECORD = np.dtype(
     {
         "names": ["name", "counters", "opcode", "sequences"],

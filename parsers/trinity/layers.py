@@ -13,6 +13,10 @@ _MEMORY_COLUMNS = {"DRAM": ("mem_read_bytes", "mem_write_bytes"), "SRAM": ("sram
 MEMORIES = {"memory": list(_MEMORY_COLUMNS), "on_npu": [False, True], "fast": [False, True]}
 
 
+class OtherModelError(InputError):
+    """The records name instructions that the model's map does not have."""
+
+
 def layer_columns(ops: pd.DataFrame, counts: np.ndarray, model: Model | None) -> dict[str, pd.Categorical]:
     """`layer`; and `fused` as well, if the model's map was used. Without one, each instruction is its own layer."""
     names = ops["name"].array
@@ -27,7 +31,7 @@ def layer_columns(ops: pd.DataFrame, counts: np.ndarray, model: Model | None) ->
         return {"layer": spread(labels, codes)}
     instructions = sequence[rows].tolist()
     if strangers := set(instructions) - model.layers.keys():
-        raise InputError(
+        raise OtherModelError(
             f"The records are not from {model.name}: they include instruction {min(strangers):,}, which is not among "
             f"its {len(model.layers):,}. Give the model that was run, or leave it out (--set layer_map=false)."
         )
@@ -45,9 +49,17 @@ def _instructions(names: pd.Categorical, sequence: np.ndarray) -> tuple[np.ndarr
 
 def traffic(ops: pd.DataFrame) -> pd.DataFrame:
     """Each layer's bytes in one inference, from the ops of one run: a program moves the same bytes every time."""
-    by_layer = ops.groupby("layer", sort=False, observed=True)
-    parts = []
+    layers, parts = ops["layer"].array, []
     for memory, columns in _MEMORY_COLUMNS.items():
-        totals = by_layer[list(columns)].sum(min_count=1).set_axis(["read_bytes", "write_bytes"], axis=1)
-        parts.append(totals[totals.gt(0).any(axis=1)].reset_index().assign(memory=memory))
+        read, written = (_totals(ops[column].array, layers) for column in columns)
+        moved = np.flatnonzero(((read > 0) | (written > 0)).to_numpy(bool, na_value=False))
+        own = {"layer": layers.categories.astype("string")[moved], "read_bytes": read[moved]}
+        parts.append(pd.DataFrame(own | {"write_bytes": written[moved], "memory": memory}))
     return pd.concat(parts, ignore_index=True)
+
+
+def _totals(values: pd.arrays.IntegerArray, layers: pd.Categorical) -> pd.arrays.IntegerArray:
+    totals, unknown = np.zeros(len(layers.categories), np.int64), np.ones(len(layers.categories), bool)
+    np.add.at(totals, layers.codes, values.to_numpy(np.int64, na_value=0))
+    unknown[layers.codes[~values.isna()]] = False
+    return pd.arrays.IntegerArray(totals, unknown)

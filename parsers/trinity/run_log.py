@@ -28,6 +28,7 @@ class Setup(msgspec.Struct):
     model_bytes: Count | None = None
     model_sha256: str | None = None
     layout: Layout = Layout()
+    layer_map: bool = True  # whether the model's map is to be used
     emulated: bool = False
     tools: dict[str, str] = {}
     notes: list[str] = []

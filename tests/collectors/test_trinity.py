@@ -269,19 +269,30 @@ def test_runs_in_flight_are_still_collected_after_a_failure(board):
     assert good_ids(npuprof.load("profile")) == ids(3)
 
 
-def test_a_run_with_fewer_records_does_not_count(board):
-    board.fault("short", at=2)
+@pytest.mark.parametrize(("fault", "at"), [("short", 0), ("short", 2), ("garbage", 2)])
+def test_a_run_whose_records_are_short_or_damaged_does_not_count(board, fault, at):
+    board.fault(fault, at)
 
-    profile = board.run("plain")
+    for profile in (board.run("later"), npuprof.load("profile/raw")):
+        assert good_ids(profile) == [run_id for run_id in ids(6) if run_id != ids(6)[at]]
+        assert set(profile.traffic["layer"]) == {"conv", "softmax"}
+    assert Path(f"profile/raw/run-{at:06d}.bin").exists()
 
-    assert good_ids(profile) == [run_id for run_id in ids(6) if run_id != 114]
 
+def test_a_crash_in_the_second_run_keeps_the_first(board):
+    board.fault("crash", at=1)
 
-def test_a_first_run_with_fewer_records_is_not_taken_as_the_measure(board):
-    board.fault("short", at=0)
-
-    with pytest.raises(NpuprofError, match="first run"):
+    with pytest.raises(NpuprofError, match="crashed"):
         board.run("plain")
+
+    assert good_ids(npuprof.load("profile")) == [100]
+
+
+def test_a_map_that_does_not_fit_the_records_is_done_without(board):
+    board.model.write_bytes(trinity_files.model(trinity_files.layer_map({1: "conv"}, [[1], [1]])))
+
+    for profile in (board.run("later"), npuprof.load("profile/raw")):
+        assert list(profile.layers["layer"]) == ["ADMA_IN #0", "CONV_I8 #1", "ADMA_OUT #2", "SOFTMAX_I8 #3"]
 
 
 def test_a_crash_after_the_last_run_loses_nothing(board, capsys):

@@ -269,7 +269,7 @@ def test_milliseconds_are_the_time_only_where_there_are_no_cycles():
         ("trinity-driver", bytes(1024), "never filled in"),
         ("trinity-driver", OPS, "256 bytes.*--format trinity-ops"),
         ("trinity-driver", b"".join(program()[:204] for _ in range(64)), "another size"),
-        ("trinity-driver", record(ADMA_IN, 0, 5, 0, dram=(2**62, 0)) * 2, r"2\^63"),
+        ("trinity-driver", record(ADMA_IN, 0, 5, 0, dram=(2**62, 0)) * 2, r"limit of 2\^62"),
         ("trinity-ops", OPS[:100], "100 bytes. Expected whole npu_profile_op records of 64 bytes, such as 128"),
         ("trinity-ops", program(), "1,536 bytes.*--format trinity-driver"),
         ("trinity-ops", struct.pack("<32sI3Q", b"conv", 1, 900, 50, 50) * 16, "960 bytes.*another size"),

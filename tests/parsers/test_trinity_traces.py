@@ -115,6 +115,11 @@ def test_the_chrome_trace_counts_ops_and_not_the_views_by_layer():
     assert profile.provenance["ops.duration_ns"] == "estimated"
 
 
+def test_traces_of_two_models_are_refused():
+    with pytest.raises(NpuprofError, match="hold different ops"):
+        npuprof.load(write("a.json", TRACE), write("b.json", {"traceEvents": TRACE["traceEvents"][1:]}))
+
+
 def test_a_run_log_gives_its_buffers_their_ids_and_times():
     files = write("log.json", LOG), write("run-0.bin", program()), write("run-1.bin", program())
 

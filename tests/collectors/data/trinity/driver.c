@@ -53,6 +53,7 @@ int driver_records(int number, record *records) {
       {"SOFTMAX_I8", 300, -1, -1, 50, 50, zero + 600 + conv, zero + 900 + conv, 0x5C, 3, 3},
   };
   memcpy(records, all, sizeof all);
+  if (fault("garbage", number)) memset(records, 0x7F, sizeof all);
   return fault("empty", number) ? 0 : fault("short", number) ? OPS - 1 : OPS;
 }
 
