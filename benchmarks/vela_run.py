@@ -1,5 +1,6 @@
 """`npuprof run` against Vela alone, on MobileNetV2 for Ethos-U65: whole processes, by the wall clock."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -16,16 +17,21 @@ def measure() -> list[Row]:
     if model is None:
         raise SystemExit("This benchmark needs MobileNetV2: set NPUPROF_CORPUS.")
     options = arguments(completed(VelaSettings(), CHIP), CHIP, ARM_CONFIG)
+    # As when installed: Python keeps the bytecode of both sides, from a first run that is not timed.
+    env = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
     with tempfile.TemporaryDirectory() as folder:
 
         def run(module: str, *words: object) -> None:
-            subprocess.run([sys.executable, "-m", module, *map(str, words)], capture_output=True, check=True)
+            subprocess.run([sys.executable, "-m", module, *map(str, words)], capture_output=True, check=True, env=env)
 
-        pair = side_by_side(
-            lambda: run("npuprof", "run", model, "--target", CHIP, "-o", tempfile.mkdtemp(dir=folder)),
-            lambda: run("ethosu.vela", model, *options, "--output-dir", tempfile.mkdtemp(dir=folder)),
-            repeats=9,
-        )
+        def ours() -> None:
+            run("npuprof", "run", model, "--target", CHIP, "-o", tempfile.mkdtemp(dir=folder))
+
+        def alone() -> None:
+            run("ethosu.vela", model, *options, "--output-dir", tempfile.mkdtemp(dir=folder))
+
+        side_by_side(ours, alone, repeats=1)
+        pair = side_by_side(ours, alone, repeats=9)
     work = "`npuprof run` on MobileNetV2 for Ethos-U65, wall time"
     return [Row(work, "Vela alone", str(pair), f"{GOAL} times or less", pair.ratio <= GOAL)]
 

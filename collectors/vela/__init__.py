@@ -19,6 +19,11 @@ if TYPE_CHECKING:
 
 _COMPILED_MARK = b"\x07\0\0\0ethos-u\0"  # the name of the custom op that holds a command stream
 _DEFAULT_CHIP_NOTE = f"{DEFAULT_CHIP} is Vela's default. Name your own NPU with --target; see `npuprof targets`."
+# `python -m ethosu.vela`, less the garbage collections that its many imports and its exit set off.
+_RUN_VELA = (
+    "import atexit, gc, runpy; gc.set_threshold(100_000); atexit.register(gc.freeze); "
+    "runpy.run_module('ethosu.vela', run_name='__main__')"
+)
 _REPORT_OPTIONS = ("--enable-debug-db", "--verbose-allocation", "--verbose-config")
 _LEGACY_REPORT_OPTIONS = ("--verbose-performance", "--show-cpu-operations")
 
@@ -46,6 +51,7 @@ def _check() -> Health:
 def _import_readers() -> None:
     import_analysis()
     import_module("npuprof.parsers.vela")
+    _version()
 
 
 def compile_model(job: Job) -> "Capture":
@@ -63,7 +69,7 @@ def compile_model(job: Job) -> "Capture":
     if "--debug-force-legacy-core" in options:
         options += _LEGACY_REPORT_OPTIONS
     result = job.workspace.run(
-        [sys.executable, "-m", "ethosu.vela", "model.tflite", *options],
+        [sys.executable, "-c", _RUN_VELA, "model.tflite", *options],
         name="Vela",
         timeout_s=settings.timeout_s,
         cwd=folder,

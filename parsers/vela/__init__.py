@@ -26,10 +26,13 @@ def _role(file: SourceFile) -> str | None:
         return "database"
     if SUMMARY_HEADER.search(head):
         return "summary"
-    return "per-layer table" if PER_LAYER_HEADER.search(head) else None
+    if PER_LAYER_HEADER.search(head):
+        return "per-layer table"
+    return "log" if b"\0" not in file.head and logs.SIGNATURE.search(file.head) else None
 
 
 def _is_log(file: SourceFile) -> bool:
+    """Also one that lies deep in the log of a whole build."""
     return b"\0" not in file.head and logs.SIGNATURE.search(file.data) is not None
 
 
@@ -128,7 +131,7 @@ def _memories(summary: Summary | None, schedule: Schedule) -> dict[str, Any]:
         "fast": [name == SRAM for name in names],
         "capacity_bytes": [summary.sram_limit_bytes if summary and name == SRAM else None for name in names],
         "used_bytes": [used_bytes.get(name) for name in names],
-        "bandwidth_bytes_per_s": [bandwidths.get(name) for name in names],
+        "bandwidth_bytes_per_s": [bandwidths.get(name) or None for name in names],
     }
 
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from npuprof.parsers.vela.summary import memory_name
 
 SIGNATURE = re.compile(
-    rb"Network summary for |System Configuration \(|Warning \(supported operators\)|Placing on CPU instead"
-    rb"|Allocation Peak Tensor Size|Tensor '[^\n]{0,2000}' has a dynamic signature|Schedule: '"
+    rb"Network summary for |System Configuration \(Ethos|Warning \(supported operators\)|Placing on CPU instead"
+    rb"|Allocation Peak Tensor Size|' has a dynamic signature in axis|Schedule: 'graph"
 )
 _REGOR_WARNING = re.compile(r"Warning \(supported operators\) operator: ?(\w+),? ofm: ?'?(.*?)'?$")
 _LEGACY_WARNING = re.compile(r"Warning: (?:Unsupported TensorFlow Lite semantics for )?(\w+) '(.*)'.{0,60}?\bCPU\b")

@@ -77,6 +77,8 @@ def read_summary(file: SourceFile) -> Summary:
         raise InputError(f"{file.name} is damaged or cut short: its cycles and its time disagree. Compile again.")
 
     weights, activations = (memory_name(text(f"{data}_storage_area")) for data in ("weights", "feature_map"))
+    if unknown := {weights, activations} - _PREFIXES.keys():
+        raise InputError(f"{file.name} names a memory {min(unknown)!r}, which Vela does not have. Compile again.")
     used = {memory: round(number(f"{prefix}_memory_used") * 1024) for memory, prefix in _PREFIXES.items()}
     if weights == ON_CHIP_FLASH and not number("on_chip_flash_total_bytes"):
         # With everything in SRAM, Vela lists the weights under a flash that does not exist.

@@ -15,11 +15,10 @@ MAX_XML_TAGS = 10_000  # Vela writes about 25
 MAX_NUMBER = 2**53
 
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")  # Vela copies these from tensor names as they are
-SUMMARY_HEADER = re.compile(
-    r"^[\"' ]*experiment[\"' ]*([,;\t|])[\"' ]*network\W+accelerator_configuration", re.I | re.M
-)
-PER_LAYER_HEADER = re.compile(
-    r"^[\"' ]*(?:Original Operator|TFLite_operator)[\"' ]*([,;\t|])[\"' ]*NNG Operator", re.I | re.M
+# A line that has this column; the group is its separator.
+SUMMARY_HEADER, PER_LAYER_HEADER = (
+    re.compile(rf"^(?=.*\b{column}[\"' ]{{0,3}}(?:[,;\t|]|$))[^\n,;\t|]*([,;\t|])", re.IGNORECASE | re.MULTILINE)
+    for column in ("accelerator_configuration", "NNG Operator")
 )
 
 
@@ -129,6 +128,6 @@ def read_csv(file: SourceFile, header: re.Pattern[str]) -> Table:
     match = header.search(file.text)
     assert match
     reader = csv.reader(file.text[match.start() :].split("\n"), delimiter=match[1], skipinitialspace=True)
-    names, *rows = [row for row in reader if any(map(str.strip, row))]
+    names, *rows = [row for row in reader if any(map(str.strip, row)) and not row[0].startswith("```")]
     # The legacy core repeats the header for each stretch of the model that runs on the NPU.
     return Table(file.name, names, [row for row in rows if row != names])

@@ -127,6 +127,16 @@ def test_a_spreadsheets_separator():
     assert read(SUMMARY=FILES[SUMMARY].replace(b",", b";")).latency == read().latency
 
 
+def test_columns_in_another_order():
+    table = pd.read_csv(FOLDER / PER_LAYER).iloc[:, ::-1].to_csv(index=False).encode()
+    assert read(PER_LAYER, PER_LAYER=table).to_dict()["layers"] == read(PER_LAYER).to_dict()["layers"]
+
+
+def test_the_log_alone_asks_for_the_tables():
+    with pytest.raises(NpuprofError, match="--enable-debug-db"):
+        read(LOG)
+
+
 def test_a_folder_keeps_the_summaries_of_earlier_compiles(tmp_path):
     earlier = pd.read_csv(FOLDER / SUMMARY).assign(cycles_total=1000, inference_time=1e-6, system_config="Other")
     (tmp_path / "model_summary_Other.csv").write_text(earlier.to_csv(index=False))
