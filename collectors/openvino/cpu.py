@@ -27,14 +27,13 @@ _MICROSECOND = timedelta(microseconds=1)
 def profile(core: ov.Core, request: Request, channel: "Channel") -> None:
     model = runtime.read_model(core, request.model)
     feeds = inputs.prepare(model, request, channel.send)
-    distinct = {inputs.shapes_of(feed): feed for feed in reversed(feeds)}
-    shapes = list(dict.fromkeys(map(inputs.shapes_of, feeds)))
+    distinct = _by_shape(feeds)
     loader = _Loader(core, model, request, channel)
     loop = loader.first_loop()
 
     graphs = []
-    for shape in shapes:
-        loop.run([(None, distinct[shape])])
+    for shape, feed in distinct.items():
+        loop.run([(None, feed)])
         if not graphs:
             raw = loop.check_outputs(request)
         graphs.append((_executed_graph(loop.compiled), source_ops(model, shape)))
@@ -45,14 +44,23 @@ def profile(core: ov.Core, request: Request, channel: "Channel") -> None:
 
     channel.wait_until_quiet()
     peaks = cached_peaks(core, threads, request, channel.send)
-    graph_of_input = [shapes.index(inputs.shapes_of(feed)) for feed in feeds]
+    position = {shape: index for index, shape in enumerate(distinct)}
+    graph_of_input = [position[inputs.shapes_of(feed)] for feed in feeds]
     device = runtime.device_name(core, "CPU")
     channel.send(CpuReady(runtime.VERSION, device, threads, peaks, graphs, graph_of_input, loader.names, raw))
     channel.wait_until_quiet()
-    _run_all(loop, loader, feeds, [*distinct.values(), *feeds[:1] * (SETTLING_RUNS - 1)], threads * streams)
+    _run_all(loop, loader, feeds, threads * streams)
 
 
-def _run_all(loop: Loop, loader: "_Loader", feeds: list[Feed], settling: list[Feed], threads: int) -> None:
+def _by_shape(feeds: list[Feed]) -> dict[tuple[inputs.Shape, ...], Feed]:
+    """The first feed with each set of shapes."""
+    distinct: dict[tuple[inputs.Shape, ...], Feed] = {}
+    for feed in feeds:
+        distinct.setdefault(inputs.shapes_of(feed), feed)
+    return distinct
+
+
+def _run_all(loop: Loop, loader: "_Loader", feeds: list[Feed], threads: int) -> None:
     request = loader.request
     total = request.warmup + request.runs
     # With several jobs no run's own times can be had, and reloading would gain nothing.
@@ -61,13 +69,15 @@ def _run_all(loop: Loop, loader: "_Loader", feeds: list[Feed], settling: list[Fe
         loop = loader.reload(loop)
     reloads, reloading_ns, contention = 0, 0, Contention(threads)
     for first in range(0, total, per_load):
-        if first:
+        run_ids = range(first, min(first + per_load, total))
+        if first or loop.finished > per_load:
             start_ns = time.perf_counter_ns()
             loop = loader.reload(loop)
-            loop.run((None, feed) for feed in settling)
+            coming = [feeds[run_id % len(feeds)] for run_id in run_ids[: len(feeds)]]
+            loop.run((None, feed) for feed in [*_by_shape(coming).values(), *coming[:1] * (SETTLING_RUNS - 1)])
             reloads, reloading_ns = reloads + 1, reloading_ns + time.perf_counter_ns() - start_ns
         with contention.watched():
-            loop.run((run_id, feeds[run_id % len(feeds)]) for run_id in range(first, min(first + per_load, total)))
+            loop.run((run_id, feeds[run_id % len(feeds)]) for run_id in run_ids)
     if contention.is_busy:
         waited = f"The machine was busy: threads waited {format_share(contention.lost_share)} of the time for a core"
         loader.channel.send(Note(f"{waited}, which slows long layers most and shows as overhead. Capture again."))

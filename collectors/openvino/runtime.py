@@ -26,7 +26,7 @@ _SOURCE_LOCATION = re.compile(
 
 def reason(error: Exception) -> str:
     """The runtime's message, without the places in its source that it passed through."""
-    return " ".join(_SOURCE_LOCATION.sub("", str(error)).split())[:400].rstrip(".") or "it gives no reason"
+    return " ".join(_SOURCE_LOCATION.sub("", str(error)).split())[:400].rstrip(".!") or "it gives no reason"
 
 
 @contextmanager
