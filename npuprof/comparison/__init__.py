@@ -73,7 +73,10 @@ class Comparison:
         )
         for name in _COMPARED:
             was, now = floats(old[name]), floats(new[name])
-            change = np.where(is_removed, 0, now) - np.where(is_added, 0, was)
+            # A CPU layer with no cost is out of the totals, as if it were not there.
+            absent_before, absent_now = (side["bound"].fillna("host").eq("host").to_numpy(bool) for side in (old, new))
+            change = np.where(absent_now & np.isnan(now), 0, now) - np.where(absent_before & np.isnan(was), 0, was)
+            change[np.isnan(was) & np.isnan(now)] = np.nan
             column = self.time_column if name == "time" else name
             for prefix, values in (("before", was), ("after", now), ("change", change)):
                 table[f"{prefix}_{column}"] = pd.array(np.rint(values), "Int64")

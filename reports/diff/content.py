@@ -42,7 +42,10 @@ def diff_content(comparison: Comparison, top: int) -> Content:
     headline = judgement.answer.capitalize()
     if limit and judgement.answer == "not slower" and change and change > 0:
         headline += f" by more than {limit:g}%"
-    if change is not None:
+    if comparison.layers["new_fallback"].any():
+        headline += ", by a new CPU fallback"
+        headline += "" if change is None else f". The latency reads {before} to {after} ({change:+.1f}%)"
+    elif change is not None:
         headline += f": {before} to {after} ({change:+.1f}%)"
     lines = [_side_text("Before", comparison.before), _side_text("After", comparison.after), judgement.reason]
     if limit is not None:
@@ -76,17 +79,22 @@ def _sections(comparison: Comparison, time: Callable[[float], str], top: int) ->
         change = layers[f"change_{column}"]
         order = change[change.fillna(0) != 0].abs().sort_values(ascending=False, kind="stable").index
         columns = {"Layer": ("name", str), **numbers(column, format)}
-        return section(f"{title} ({signed(format)(change.sum())} in all)", layers.loc[order], columns, 1)
+        total = "" if column == "working_set_bytes" else f" ({signed(format)(change.sum())} in all)"
+        return section(title + total, layers.loc[order], columns, 1)
 
     named = {"Layer": ("layer", str), "Type": ("type", str)}
     rejudged = layers[(layers["bound_before"] != layers["bound_after"]).fillna(False) & ~layers["new_fallback"]]
     memories = comparison.memories[comparison.memories["change_bytes"].fillna(1) != 0]
-    peaks = {"Memory": ("memory", str), "Layer at the peak": ("after_peak_layer", str)}
+    peaks = {
+        "Memory": ("memory", str),
+        "Peak was in": ("before_peak_layer", str),
+        "Peak is in": ("after_peak_layer", str),
+    }
     return [
         section("Newly on the CPU", layers[layers["new_fallback"]], named | {"Why": ("evidence", str)}, 3),
         changes("Time by layer", unit, time),
         changes("Bytes moved by layer", "bytes", format_bytes),
-        section("Memory needed", memories, peaks | numbers("bytes", format_capacity), 2),
+        section("Memory needed", memories, peaks | numbers("bytes", format_capacity), 3),
         changes("Working set by layer", "working_set_bytes", format_capacity),
         section(
             "Changed verdicts", rejudged, named | {"Before": ("bound_before", str), "After": ("bound_after", str)}, 4

@@ -39,7 +39,7 @@ def test_a_new_fallback_fails_though_the_estimate_fell():
     result = npuprof.diff(estimate({"a": 90, "b": 10}), estimate({"a": 90, "b": None}, kind=["compute", "host"]), 5)
 
     assert (result.regressed, result.change_percent) == (True, -10)
-    assert result.layers.query("new_fallback")["layer"].tolist() == ["b"]
+    assert result.layers.query("new_fallback")[["layer", "change_cycles"]].to_numpy().tolist() == [["b", -10]]
 
 
 def test_mending_a_fallback_is_no_regression_though_the_estimate_rose():
