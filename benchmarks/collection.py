@@ -13,7 +13,7 @@ from npuprof.units import format_bytes
 
 MODEL = ROOT / "samples" / "model.xml"
 RUNS, WARMUP, PAIRS = 200, 10, 7
-SHORT_RUNS, LONG_RUNS = 6_000, 60_000
+SHORT_RUNS, LONG_RUNS = 12_000, 120_000  # the shorter already fills the buffer in which parts are joined
 
 # The capture alone. `npuprof.run` goes on to open the profile, which is as large as its runs.
 CAPTURE = """
@@ -48,7 +48,7 @@ def latency_row() -> Row:
     pairs = []
     for _ in range(PAIRS):
         profile = npuprof.run(MODEL, target="cpu", runs=RUNS, warmup=WARMUP)
-        pairs.append((profile.runs["duration_ns"][WARMUP:].median() / 1e9, bare_latency_s()))
+        pairs.append((float(profile.runs["duration_ns"][WARMUP:].median()) / 1e9, bare_latency_s()))
     ours_s, bare_s = (statistics.median(side) for side in zip(*pairs, strict=True))
     pair = Pair(ours_s, bare_s, statistics.median(ours / bare for ours, bare in pairs))
     reloads = next(note for note in profile.notes if "reload" in note).partition(",")[0]

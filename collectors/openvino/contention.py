@@ -1,5 +1,6 @@
 """How long our threads were ready to run and had no core. Only Linux says."""
 
+import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -30,8 +31,9 @@ class Contention:
 
 
 def _waits_ns() -> dict[Path, int]:
+    """By thread. The main one only hands out runs, and its waits delay none of them."""
     waits = {}
-    for path in Path("/proc/self/task").glob("*/schedstat"):
+    for path in set(Path("/proc/self/task").glob("*/schedstat")) - {Path(f"/proc/self/task/{os.getpid()}/schedstat")}:
         with suppress(OSError):  # the thread has ended
             waits[path] = int(path.read_text().split()[1])
     return waits
