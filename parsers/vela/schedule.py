@@ -23,6 +23,7 @@ _NEED_NO_COMMAND = (
     *("Const", "Placeholder", "SubgraphInput", "Identity", "Shape", "Reshape", "Squeeze", "ExpandDims", "Pad"),
     *("Split", "Slice", "StridedSlice", "Unpack", "Concat", "Pack", "Relu"),
 )
+_STARVED = 0.4  # compute over cycles; above it, the arithmetic on more channels outweighs the better bursts
 _COPIES = ("MemoryCopy", "Memcpy")
 
 
@@ -37,7 +38,7 @@ class Schedule:
     outputs: dict[str, Any] = field(default_factory=dict)
     weights_stored_in: np.ndarray | None = None
     leading_transposes: tuple[str, ...] = ()
-    narrow_input_layers: tuple[str, ...] = ()  # convolutions that read the model's few channels from slow memory
+    starved_input_layers: tuple[str, ...] = ()  # convolutions that mostly wait for the model's few input channels
 
 
 def from_database(database: Database, log: Log, stated_cycles: Collection[float]) -> Schedule:
@@ -97,7 +98,8 @@ def from_database(database: Database, log: Log, stated_cycles: Collection[float]
         "op_index": pd.arrays.IntegerArray(indices, indices < 0),
     }
     is_leading = layer <= layer[np.isin(types, _BEFORE_THE_WORK).argmin()]
-    is_narrow = (details.ints("ifm_shape_c") < 16) & (details.text("ifm_memory") != "Sram")
+    is_narrow = (details.ints("ifm_shape_c") < 16) & (details.text("ifm_memory") == "Dram")
+    is_starved = is_op & is_narrow & (compute < _STARVED * cycles)
     return Schedule(
         database.name,
         {column: values[is_op] for column, values in ops.items()},
@@ -105,8 +107,8 @@ def from_database(database: Database, log: Log, stated_cycles: Collection[float]
         traffic.by_layer(layer[parent], labels, counts),
         outputs=_outputs(names, layers[parent], details, traffic),
         weights_stored_in=traffic.weights_stored_in,
-        leading_transposes=tuple(set(layers[is_leading & (types == "Transpose")])),
-        narrow_input_layers=tuple(set(layers[is_leading & is_narrow & (types == "Conv2D")])),
+        leading_transposes=tuple(dict.fromkeys(layers[is_leading & (types == "Transpose")])),
+        starved_input_layers=tuple(dict.fromkeys(layers[is_leading & is_starved & (types == "Conv2D")])),
     )
 
 
@@ -255,7 +257,8 @@ def from_summary(summary: Summary) -> Schedule:
     """The whole model as one op: all that Vela writes by default."""
     name = np.array([summary.network or "model"], object)
     kind, on_cpu = np.array(["Network"], object), np.array([not summary.cycles])
-    costs = {"cycles": np.array([round(summary.cycles)]), "macs": np.array([summary.macs])}
+    totals = {"cycles": round(summary.cycles), "compute_cycles": summary.npu_cycles, "macs": summary.macs}
+    costs = {column: np.array([total]) for column, total in totals.items()}
     note = "The summary has no layers, and leaves out any op on the CPU. Compile with --enable-debug-db to see them."
     traffic = summary.traffic | {"layer": name.repeat(len(summary.traffic["memory"]))}
     hint = Fallback(kind[0], name[0], "Vela placed no op on the NPU, as happens to a float model")

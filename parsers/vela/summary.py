@@ -33,6 +33,7 @@ class Summary:
     memory_mode: str
     clock_hz: float
     cycles: float  # the legacy core counts fractions
+    npu_cycles: int
     macs: int
     weight_bytes: int  # encoded
     weights_memory: str
@@ -41,10 +42,6 @@ class Summary:
     used_bytes: dict[str, int]  # of the memories in the system
     bandwidth_bytes_per_s: dict[str, float]
     traffic: dict[str, list[Any]]  # the whole model's, as columns
-
-    @property
-    def sram_is_cache(self) -> bool:
-        return self.activations_memory != SRAM
 
     @property
     def compiled(self) -> tuple[str, ...]:
@@ -100,6 +97,7 @@ def read_summary(file: SourceFile) -> Summary:
         memory_mode=text("memory_mode"),
         clock_hz=clock_hz,
         cycles=cycles,
+        npu_cycles=round(number("cycles_npu")),
         macs=round(number("nn_macs")),
         weight_bytes=round(number("total_npu_encoded_weights")),
         weights_memory=weights,
