@@ -1,0 +1,242 @@
+"""The page in Chromium. Every test also checks that it logs no error and asks for nothing."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from npuprof import units
+from tests.reports.profiles import AWKWARD_NAMES, large, small
+from tests.support import profile_of
+
+playwright = pytest.importorskip("playwright.sync_api", reason="Playwright is not installed")
+expect = playwright.expect
+
+PERFETTO = "https://ui.perfetto.dev"
+# Stands in for the Perfetto UI's tab: it ignores the first ping, as one that is still loading does.
+FAKE_TAB = """
+window.opened = []; window.posted = [];
+window.open = (url) => {
+  opened.push(url);
+  return { closed: false, postMessage(message, origin) {
+    posted.push({ message, origin });
+    const from = posted.length < 2 ? "https://other.invalid" : url;
+    if (message === "PING") dispatchEvent(new MessageEvent("message", { data: "PONG", origin: from }));
+    else document.body.dataset.handed = "true";
+  } };
+};
+"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if not path:
+        pytest.skip("chromium is not on PATH")
+    expect.set_options(timeout=30_000)
+    with playwright.sync_playwright() as driver:
+        quiet = ["--disable-gpu", "--disable-background-networking", "--disable-component-update"]
+        yield driver.chromium.launch(executable_path=path, args=quiet)
+
+
+@pytest.fixture(scope="module")
+def report(tmp_path_factory):
+    return small().to_html(tmp_path_factory.mktemp("report") / "a report ü.html")
+
+
+@pytest.fixture
+def visit(browser):
+    context = browser.new_context(viewport={"width": 1280, "height": 800}, offline=True)
+    context.add_init_script(FAKE_TAB)
+    page, problems, files = context.new_page(), [], []
+    page.on("console", lambda message: problems.append(message.text))
+    page.on("pageerror", lambda error: problems.append(error))
+    page.on("request", lambda request: request.url.partition("#")[0] in files or problems.append(request.url))
+
+    def visit(path, fragment=""):
+        files.append(Path(path).absolute().as_uri())
+        page.goto(files[-1] + fragment)
+        page.wait_for_selector("body[data-ready]")
+        return page
+
+    yield visit
+    context.close()
+    assert problems == []
+
+
+@pytest.fixture
+def page(visit, report):
+    return visit(report)
+
+
+def names(page):
+    return page.locator("#layer-table tbody button")
+
+
+def highlighted(page):
+    return page.locator("figure:has(.chosen:not([d='']))").evaluate_all("all => all.map(one => one.dataset.chart)")
+
+
+def test_the_first_screen_holds_the_answer(page):
+    for selector in ("h1", ".origin", ".latency", "#by-verdict", "#by-engine", ".finding >> nth=2"):
+        expect(page.locator(selector)).to_be_in_viewport(ratio=1)
+
+
+def test_sorting_keeps_unknown_values_last(page):
+    expect(names(page)).to_have_text(["fc", "block1/conv", "block2/conv", "flip"])
+    page.click("th >> text=MACs")
+    expect(names(page)).to_have_text(["block1/conv", "block2/conv", "fc", "flip"])
+    page.click("th >> text=MACs")
+    expect(names(page)).to_have_text(["fc", "block2/conv", "block1/conv", "flip"])
+    expect(page.locator("th[aria-sort=ascending]")).to_have_text("MACs")
+
+
+def test_filters_narrow_the_table_and_the_charts(page):
+    page.fill("#filter", "CONV 2")
+    expect(names(page)).to_have_text(["block2/conv"])
+    expect(page.locator("#roofline .veil")).to_be_visible()
+    page.click("#chips [value=memory]")
+    expect(page.locator("#layer-table")).to_contain_text("No layer matches")
+    page.fill("#filter", "")
+    expect(names(page)).to_have_text(["fc"])
+    page.click("#banner >> text=Clear")
+    expect(names(page)).to_have_count(4)
+    expect(page.locator("#roofline .veil")).to_be_hidden()
+
+
+def test_groups_add_up_and_open(page):
+    page.select_option("#group", "type")
+    expect(names(page)).to_have_text(["Conv", "Dense", "Transpose"])
+    expect(page.locator("tr.group").first).to_contain_text("2 layerscompute5 µs")
+    expect(page.locator("tr.group").first).to_contain_text("340k")
+    names(page).first.click()
+    expect(names(page)).to_have_text(["Conv", "block1/conv", "block2/conv", "Dense", "Transpose"])
+    page.select_option("#group", "block")
+    expect(names(page)).to_have_text(["block*", "fc", "flip"])
+
+
+def test_a_layer_chosen_in_the_table_is_highlighted_everywhere_and_explained(page):
+    page.click("#layer-table >> text=fc")
+    assert highlighted(page) == ["by-layer", "by-type", "timeline", "roofline", "memory-0", "traffic"]
+    expect(page.locator("#details")).to_contain_text("75% of its time is transfers")
+    expect(page.locator("[data-list=ops] td:first-child")).to_have_text(["fc?transfer", "fc?compute"])
+    expect(page.locator("[data-list=tensors]")).to_contain_text("fc:outSRAMweights4 KiB0xc00")
+    expect(page.locator("[data-list=traffic]")).to_contain_text("DRAMweights4 kB")
+    page.click("#details >> text=Close")
+    assert highlighted(page) == []
+
+
+@pytest.mark.parametrize(("chart", "label"), [("timeline", "block2/conv"), ("memory-0", "block2/conv:out")])
+def test_pointing_and_clicking_find_the_layer_that_is_drawn_there(page, chart, label):
+    drawn = page.locator(f"[data-chart={chart}] text").get_by_text(label, exact=True)
+    drawn.hover(force=True)
+    drawn.hover(force=True, position={"x": 5, "y": 5})
+    expect(page.locator("#tooltip b")).to_have_text("block2/conv")
+    drawn.click(force=True)
+    expect(page.locator("#layer-table [aria-current]")).to_have_text("block2/conv")
+
+
+def test_a_roofline_point_and_a_tensor_at_the_peak_choose_their_layers(page):
+    page.locator("#roofline use").first.click(force=True)
+    expect(page.locator("#details h2")).to_contain_text("fc")
+    page.click("#memory aside >> text=block2/conv:out")
+    expect(page.locator("#details h2")).to_contain_text("block2/conv")
+
+
+def test_a_finding_shows_its_layers(page):
+    page.click("text=Show 2 layers")
+    expect(names(page)).to_have_text(["block1/conv", "block2/conv"])
+    expect(names(page).first).to_be_in_viewport()
+    expect(page.locator("#banner")).to_contain_text("2 of 4 layers: Arithmetic sets the pace")
+
+
+def test_the_address_remembers_the_chosen_layer(visit, report):
+    page = visit(report, "#layer=4")
+    expect(page.locator("#details h2")).to_contain_text("flip")
+    page.click("#layer-table >> text=fc")
+    assert page.url.endswith("#layer=3")
+
+
+def test_the_keyboard_is_enough(page):
+    page.keyboard.type("/conv")
+    while not page.locator("#layer-table tbody :focus").count():
+        page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    page.keyboard.press("ArrowDown")
+    expect(page.locator("#details h2")).to_contain_text("block2/conv")
+    page.keyboard.press("Escape")
+    expect(page.locator("#details")).to_be_hidden()
+    page.keyboard.press("Escape")
+    expect(names(page)).to_have_count(4)
+    page.locator("#timeline svg").press("ArrowLeft")
+    expect(page.locator("#details h2")).to_contain_text("flip")
+
+
+def test_the_saved_trace_is_the_exported_one(page):
+    with page.expect_download() as download:
+        page.click("text=Save trace")
+    assert download.value.suggested_filename == "model.pftrace"
+    assert download.value.path().read_bytes() == small().to_perfetto("t.pftrace").read_bytes()
+
+
+def test_the_trace_goes_to_perfetto_only_on_a_click_and_once_it_answers(page):
+    assert page.evaluate("opened") == []
+    page.click("#open-trace")
+    page.wait_for_selector("body[data-handed]")
+    assert page.evaluate("opened") == [PERFETTO]
+    assert page.evaluate("posted.map(post => post.origin)") == [PERFETTO] * 3
+    handed = page.evaluate("[...new Uint8Array(posted[2].message.perfetto.buffer)]")
+    assert bytes(handed) == small().to_perfetto("t.pftrace").read_bytes()
+
+
+def test_a_blocked_tab_is_explained(page):
+    page.evaluate("() => { window.open = () => null; }")
+    page.click("#open-trace")
+    expect(page.locator("#banner")).to_contain_text("blocked the new tab. Save the trace")
+
+
+def test_charts_follow_dark_mode_and_print_dark_on_light(page):
+    def ink():
+        return page.locator("#timeline text").first.evaluate("text => getComputedStyle(text).fill")
+
+    on_light = ink()
+    page.emulate_media(color_scheme="dark")
+    assert (on_light, ink()) == ("rgb(26, 32, 48)", "rgb(230, 233, 240)")
+    page.emulate_media(media="print")
+    assert ink() == on_light
+    expect(page.locator(".top")).to_be_hidden()
+
+
+def test_awkward_names_stay_whole_and_a_narrow_window_does_not_overflow(visit):
+    page = visit(small(AWKWARD_NAMES, model="m" * 500).to_html("awkward.html"))
+    page.set_viewport_size({"width": 360, "height": 700})
+    for name in AWKWARD_NAMES:
+        page.fill("#filter", name)
+        names(page).first.click()
+        expect(page.locator("#details h2 span").first).to_have_text(name)
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    expect(page.locator("img")).to_have_count(0)
+
+
+def test_a_large_model_keeps_the_document_small_and_any_layer_within_reach(visit):
+    page = visit(large(5000, 3).to_html("large.html"), "#layer=4322")
+    expect(page.locator("#layer-table [aria-current]")).to_have_text("block432/op4321")
+    assert "timeline" in highlighted(page)
+    assert page.locator("*").count() < 10_000
+    page.click("#more")
+    expect(page.locator("#row-count")).to_have_text("The first 220 of 5,000 layers.")
+    page.fill("#filter", "op4999")
+    expect(names(page)).to_have_text(["block499/op4999"])
+
+
+def test_a_page_of_meminfo_alone_works(visit):
+    tensors = {"name": ["a", "b"], "size_bytes": [8, 8], "address": [0, 8], "first_step": [0, 1], "last_step": [1, 2]}
+    page = visit(profile_of(tensors=tensors).to_html("meminfo.html"))
+    expect(page.locator("#memory")).to_contain_text("Peak 16 B")
+
+
+def test_the_script_formats_numbers_as_python_does(page):
+    amounts, shares = [0, 7, 999, 1000, 1023, 1024, 45_678, 999_499, 999_500, 3 * 10**15], [0, 1e-4, 0.0123, 0.0996, 1]
+    for kind, values in {**dict.fromkeys(("ns", "bytes", "capacity", "count"), amounts), "share": shares}.items():
+        expected = list(map(getattr(units, f"format_{kind}"), values))
+        assert page.evaluate("([kind, values]) => values.map(FORMATS[kind])", [kind, values]) == expected

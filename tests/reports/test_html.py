@@ -1,0 +1,194 @@
+"""The page as text. test_browser.py drives it."""
+
+import base64
+import gzip
+import json
+import re
+import subprocess
+import sys
+from html.parser import HTMLParser
+
+import matplotlib
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import npuprof
+from npuprof.reports.html import embedded, render_html
+from tests.reports.profiles import AWKWARD_NAMES, CHIP, MEMORIES, large, small
+from tests.support import SAMPLES, profile_of
+
+SECTIONS = {"findings", "breakdown", "timeline", "roofline", "memory", "traffic", "runs", "layers", "about"}
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.html, self.tags, self.text = html, [], ""
+        self.feed(html)
+        self.sections = {attributes.get("id") for tag, attributes in self.tags if tag == "section"} & SECTIONS
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+    def handle_data(self, data):
+        if self.cdata_elem not in ("script", "style"):
+            self.text += data
+
+    def embedded(self, name):
+        return gzip.decompress(base64.b64decode(re.search(f'id="{name}">([^<]*)<', self.html)[1]))
+
+
+def page_of(profile):
+    return Page(render_html(profile.analysis))
+
+
+@pytest.fixture(scope="module")
+def page():
+    return page_of(small())
+
+
+def test_a_full_profile_fills_every_section(page):
+    assert page.sections == SECTIONS
+    assert "Not on this page" not in page.text
+    for words in ("on chip at 1 GHz", "read from a real run", "10 µs", "Weights stream from DRAM", "saves up to"):
+        assert words in page.text
+
+
+def test_nothing_refers_outside_the_file(page):
+    links = [value for _, tag in page.tags for name, value in tag.items() if name in ("src", "href", "xlink:href")]
+    assert all(link.startswith(("#", "data:")) for link in links)
+    assert not re.search(r"url\((?!#)|@import", page.html)
+
+
+def test_ids_are_unique_and_every_reference_finds_one(page):
+    ids = [tag["id"] for _, tag in page.tags if "id" in tag]
+    assert len(ids) == len(set(ids))
+    assert set(re.findall(r'(?:href="|url\()#(\w+)', page.html)) <= set(ids)
+
+
+def test_the_page_is_the_same_whatever_matplotlib_is_set_to(page):
+    with matplotlib.rc_context({"font.size": 30, "axes.facecolor": "red", "text.usetex": True, "axes.grid": True}):
+        assert render_html(small().analysis) == page.html
+        assert matplotlib.rcParams["font.size"] == 30
+
+
+def test_a_section_without_data_is_left_out_and_one_line_says_what_would_supply_it():
+    page = page_of(profile_of({"name": ["a", "b"], "duration_ns": [5, 7]}))
+    assert page.sections == {"breakdown", "timeline", "layers", "about"}
+    for subject in ("A roofline", "A memory map", "Traffic", "Latency across runs"):
+        assert page.text.count(f"{subject} needs") == 1
+
+
+def test_a_profile_without_time_claims_none():
+    page = page_of(profile_of({"name": ["a"], "mem_read_bytes": [5]}, source="estimated"))
+    assert "Unknown" in page.text
+    assert "from a vendor's cost model" in page.text
+    assert "A Perfetto trace needs times" in page.text
+    assert "Save trace" not in page.text
+
+
+def test_an_incomplete_latency_is_marked_on_the_first_screen():
+    page = page_of(profile_of({"name": ["a", "b"], "kind": ["compute", "host"], "duration_ns": [5000, None]}))
+    first_screen = page.text.partition("Why it is slow")[0]
+    assert "at least 5 µs" in first_screen
+    assert "1 layer on the CPU is not included" in first_screen
+
+
+@pytest.mark.parametrize("render", [page_of, lambda profile: Page(profile._repr_html_())])
+def test_users_text_stays_text(render):
+    markup = "<blink a='1'>&amp; `<i>` \x1b[2J"
+    memories = MEMORIES | {"memory": [markup, "SRAM"], "capacity_bytes": [1, 8192], "used_bytes": [1, 1]}
+    fields = {"model": markup, "notes": (markup,), "settings": {markup: markup}, "memories": memories}
+    page = render(small(AWKWARD_NAMES, **fields))
+    assert not {"img", "blink"} & {tag for tag, _ in page.tags}
+    for text in (*AWKWARD_NAMES[1:3], "</script>", "<blink a='1'>&amp;", r"\x1b[2J"):
+        assert text in page.text
+    assert "n" * 100 not in page.text
+
+
+def test_names_that_look_like_the_charts_own_markup_are_kept():
+    names = ["1.23456 #010203", 'a id="b_1"', "font-family: x; y", "d"]
+    svg_text = re.findall(r">([^<]*)</text>", page_of(small(names)).html)
+    assert set(names) <= set(svg_text)
+
+
+def test_the_embedded_trace_is_the_exported_one(page):
+    assert page.embedded("trace-data") == small().to_perfetto("t.pftrace").read_bytes()
+
+
+def test_5000_layers_and_1000_runs_stay_under_5_mb_and_say_what_is_left_out():
+    page = page_of(large(5000, 1000))
+    assert len(page.html.encode()) < 5_000_000
+    assert len(json.loads(page.embedded("page-data"))["tables"]["layers"]["layer"]) == 5000
+    assert re.search(r"trace holds \d of 1,000 runs", page.text)
+    assert "4,000 largest of 5,000 tensors" in page.text
+
+
+def test_long_names_are_cut_to_fit():
+    page = page_of(large(5000, 2, name_length=500))
+    assert len(page.html.encode()) < 5_000_000
+    assert "Longer names are cut to" in page.text
+
+
+def test_layers_and_a_trace_beyond_the_limits_are_left_out_and_named(monkeypatch):
+    monkeypatch.setattr(embedded, "MAX_LAYERS", 2)
+    monkeypatch.setattr(embedded, "MAX_PAGE_BYTES", 0)
+    page = page_of(small())
+    assert json.loads(page.embedded("page-data"))["tables"]["layers"]["layer"] == ["block1/conv", "fc"]
+    assert "2 costliest of 4 layers" in page.text
+    assert "too large to embed" in page.text
+
+
+def table(rows, **columns):
+    """Any of these columns, each with unknowns."""
+    cells = {name: st.lists(st.none() | values, min_size=rows, max_size=rows) for name, values in columns.items()}
+    return st.fixed_dictionaries({}, optional=cells)
+
+
+COUNT = st.sampled_from([0, 1, 7, 1000, 10**12])
+PLACES = {"layer": st.sampled_from("abz"), "memory": st.sampled_from(["DRAM", "SRAM", "other"])}
+STEP = st.integers(0, 3)
+
+
+@settings(max_examples=25)
+@given(
+    ops=table(
+        3,
+        **dict.fromkeys(["start_ns", "duration_ns", "cycles", "compute_cycles", "macs", "mem_read_bytes"], COUNT),
+        kind=st.sampled_from(["compute", "transfer", "host", "other"]),
+        engine=st.sampled_from("XY"),
+        type=st.sampled_from(["Conv", "Reshape"]),
+    ),
+    runs=table(2, duration_ns=COUNT, warmup=st.booleans(), status=st.sampled_from(["ok", "crashed"])),
+    traffic=table(2, **PLACES, read_bytes=COUNT, write_bytes=COUNT),
+    tensors=table(2, **PLACES, size_bytes=COUNT, address=COUNT, first_step=STEP, last_step=STEP),
+    figures=st.sampled_from([{}, {"target": CHIP, "memories": MEMORIES}]),
+)
+@pytest.mark.filterwarnings("error")
+def test_any_mix_of_known_and_unknown_makes_a_page(ops, runs, traffic, tensors, figures):
+    profile = profile_of({"name": list("aba")} | ops, runs=runs or None, traffic=traffic, tensors=tensors, **figures)
+    for text in (page_of(profile).text, Page(profile._repr_html_()).text):
+        assert "model" in text
+        assert not re.search(r"\b(nan|inf|None|NA)\b", text)
+
+
+@pytest.mark.parametrize("folder", sorted((SAMPLES / "captures").iterdir()), ids=lambda folder: folder.name)
+def test_every_sample_capture_makes_a_page(folder):
+    profile = npuprof.load(folder)
+    page = page_of(profile)
+    assert {"layers", "breakdown"} <= page.sections
+    assert json.loads(page.embedded("page-data"))["tables"]["layers"]["layer"] == profile.layers["layer"].tolist()
+
+
+def test_the_summary_is_small_has_no_script_and_styles_only_itself():
+    summary = Page(large(500, 3)._repr_html_())
+    assert len(summary.html) < 15_000
+    assert "script" not in {tag for tag, _ in summary.tags}
+    selectors = re.findall(r"([^{}]+){", re.search(r"<style>(.*)</style>", summary.html, re.S)[1])
+    assert all(one.strip().startswith((".npuprof", "@container")) for rule in selectors for one in rule.split(","))
+
+
+def test_the_summary_does_not_import_matplotlib():
+    code = "import sys; from tests.reports.profiles import small; small()._repr_html_(); print('matplotlib' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.strip() == "False"
