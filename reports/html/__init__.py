@@ -12,16 +12,17 @@ def render_html(analysis: Analysis) -> str:
     from npuprof.reports.html.sections import about, drawn_sections
 
     sections = drawn_sections(analysis)
-    data, left_out = page_data(analysis, sections.figures)
+    data, cuts = page_data(analysis, sections.figures)
     used_bytes = len(data) + sum(len(figure.svg) for figure in sections.figures)
+    trace = embedded_trace(analysis, used_bytes)
     return render(
         "report.html",
         **overview(analysis),
         **about(analysis),
         sections=sections,
         data=data,
-        left_out=left_out,
-        trace=embedded_trace(analysis, used_bytes),
+        left_out=[*sections.left_out, *cuts, *filter(None, [trace.note])],
+        trace=trace,
     )
 
 

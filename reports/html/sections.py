@@ -25,11 +25,9 @@ HEAVIEST_ROWS = 5
 @dataclass
 class Sections:
     figures: list[InlineFigure] = field(default_factory=list)
-    missing: list[str] = field(default_factory=list)  # for each chart left out, what would supply it
+    left_out: list[str] = field(default_factory=list)  # a line for each, saying what would supply it
     memories: list[Any] = field(default_factory=list)
-    hidden_memories: int = 0
     maps: list[dict[str, Any]] = field(default_factory=list)
-    unmapped: list[str] = field(default_factory=list)
     heaviest: list[Any] = field(default_factory=list)
     run_facts: list[tuple[str, str]] = field(default_factory=list)
 
@@ -44,7 +42,7 @@ def drawn_sections(analysis: Analysis) -> Sections:
         try:
             sections.figures.append(inline_figure(name, draw, analysis, **options))
         except MissingDataError as error:
-            sections.missing.append(str(error))
+            sections.left_out.append(str(error))
         return sections.figure(name)
 
     if add("by-layer", breakdown.draw) and analysis.layers["type"].nunique() > 1:
@@ -55,11 +53,13 @@ def drawn_sections(analysis: Analysis) -> Sections:
     for index, name in enumerate(mapped[:MAX_MEMORY_MAPS] or [""]):
         if figure := add(f"memory-{index}", memory.draw, memory=name):
             sections.maps.append({"figure": figure, **_at_peak(analysis, name)})
-    sections.unmapped = mapped[MAX_MEMORY_MAPS:]
+    if more := len(mapped[MAX_MEMORY_MAPS:]):
+        sections.left_out.append(f"`profile.plot.memory(memory=NAME)` draws {plural(more, 'more memory map')}.")
     usage = analysis.memory.usage
     usage = usage[usage[["used_bytes", "peak_bytes", "read_bytes", "write_bytes"]].fillna(0).any(axis=1)]
     sections.memories = list(usage.head(MAX_MEMORIES).itertuples())
-    sections.hidden_memories = len(usage) - len(sections.memories)
+    if len(usage) > MAX_MEMORIES:
+        sections.left_out.append(f"The table of memories has {MAX_MEMORIES} of {len(usage):,}.")
     if add("traffic", traffic.draw):
         layers = analysis.layers
         moved = layers.assign(moved=layers["mem_read_bytes"].add(layers["mem_write_bytes"], fill_value=0).fillna(0))

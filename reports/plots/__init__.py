@@ -11,7 +11,8 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from npuprof.analysis import Analysis
-from npuprof.reports.plots import breakdown, drawing, memory, roofline, runs, timeline, traffic
+from npuprof.reports.plots import breakdown, drawing, roofline, runs, timeline, traffic
+from npuprof.reports.plots import memory as memory_map
 from npuprof.reports.plots.drawing import Chart, Frame, Key
 
 _LINE_HEIGHT = 13  # points
@@ -36,7 +37,7 @@ class Plots:
 
     def memory(self, ax: Axes | None = None, *, memory: str | None = None) -> Figure:
         """Tensors by address and lifetime, in the fast memory or in the one named."""
-        return self._plot(_draw_memory, ax, memory=memory)
+        return self._plot(memory_map.draw, ax, memory=memory)
 
     def breakdown(self, ax: Axes | None = None, *, by: str = "layer", top: int = 12) -> Figure:
         """The `top` costliest by "layer", "type", "block", "engine", "engine_class" or "bound"."""
@@ -59,9 +60,6 @@ class Plots:
         return chart.ax.figure.figure
 
 
-_draw_memory = memory.draw
-
-
 class _ShownOnce(Figure):
     """A notebook would show a returned figure twice: as the cell's value, and as a figure left open."""
 
@@ -72,10 +70,15 @@ class _ShownOnce(Figure):
             pyplot.close(self)
 
 
-def _new_axes(frame: Frame) -> Axes:
+def new_figure(**options: Any) -> Figure:
+    """One that `pyplot.show()` shows in a script, and that a notebook shows once."""
     from matplotlib import pyplot  # only here: the page needs no window
 
-    return frame.place(pyplot.figure(FigureClass=_ShownOnce, layout="none"))
+    return pyplot.figure(FigureClass=_ShownOnce, **options)
+
+
+def _new_axes(frame: Frame) -> Axes:
+    return frame.place(new_figure(layout="none"))
 
 
 def _caption(chart: Chart, *, own_figure: bool) -> None:

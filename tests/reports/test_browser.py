@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from npuprof import units
+from npuprof.reports.palette import BOUND_COLOURS
 from tests.reports.profiles import AWKWARD_NAMES, large, small
 from tests.support import profile_of
 
@@ -130,17 +131,23 @@ def test_a_layer_chosen_in_the_table_is_highlighted_everywhere_and_explained(pag
 def test_pointing_and_clicking_find_the_layer_that_is_drawn_there(page, chart, label):
     drawn = page.locator(f"[data-chart={chart}] text").get_by_text(label, exact=True)
     drawn.hover(force=True)
-    drawn.hover(force=True, position={"x": 5, "y": 5})
     expect(page.locator("#tooltip b")).to_have_text("block2/conv")
     drawn.click(force=True)
     expect(page.locator("#layer-table [aria-current]")).to_have_text("block2/conv")
 
 
 def test_a_roofline_point_and_a_tensor_at_the_peak_choose_their_layers(page):
-    page.locator("#roofline use").first.click(force=True)
+    page.locator(f"#roofline use[style*='{BOUND_COLOURS['memory'].lower()}']").first.click(force=True)
     expect(page.locator("#details h2")).to_contain_text("fc")
     page.click("#memory aside >> text=block2/conv:out")
     expect(page.locator("#details h2")).to_contain_text("block2/conv")
+
+
+def test_the_panel_does_not_cover_what_was_clicked(page):
+    row = page.locator("#layer-table >> text=flip")
+    row.evaluate("row => row.scrollIntoView(false)")
+    row.click()
+    assert row.bounding_box()["y"] + row.bounding_box()["height"] < page.locator("#details").bounding_box()["y"]
 
 
 def test_a_finding_shows_its_layers(page):

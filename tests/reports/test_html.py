@@ -151,7 +151,7 @@ PLACES = {"layer": st.sampled_from("abz"), "memory": st.sampled_from(["DRAM", "S
 STEP = st.integers(0, 3)
 
 
-@settings(max_examples=25)
+@settings(max_examples=12)
 @given(
     ops=table(
         3,

@@ -59,11 +59,12 @@ function setUpChart(page, figure) {
   svg.addEventListener("pointermove", (event) => point(markUnder(event), event));
   svg.addEventListener("pointerleave", () => point(null));
   if (!layered.length) {
-    svg.removeAttribute("tabindex");
     svg.append(hovered);
     return;
   }
 
+  svg.tabIndex = 0;
+  svg.setAttribute("aria-description", "The left and right arrow keys step through its layers.");
   const area = page.plotAreas[name];
   const holes = element("path", { fill: "black" });
   const veil = element("rect", { class: "veil", mask: `url(#${name}-holes)`, ...area });
@@ -72,8 +73,7 @@ function setUpChart(page, figure) {
   svg.append(mask, veil, outline, hovered);
 
   svg.addEventListener("click", (event) => page.choose(markUnder(event)?.layer ?? -1));
-  const across = name.startsWith("by-") || name === "traffic" ? (a, b) => a.y - b.y || a.x - b.x : (a, b) => a.x - b.x;
-  const steps = [...new Set([...layered].sort(across).map((mark) => mark.layer))];
+  const steps = [...new Set([...layered].sort((a, b) => a.x - b.x || a.y - b.y).map((mark) => mark.layer))];
   svg.addEventListener("keydown", (event) => {
     const step = { ArrowRight: 1, ArrowLeft: -1 }[event.key];
     if (!step || event.altKey || event.metaKey) return;

@@ -14,10 +14,12 @@ function makePage(data) {
 
   page.choose = (index) => {
     page.chosen = index;
-    // So that a copied address opens on the same layer.
-    const hash = index < 0 ? "#" : `#layer=${index + 1}`;
-    if (location.protocol !== "about:") history.replaceState(null, "", hash);
     page.changed();
+    try {
+      history.replaceState(null, "", index < 0 ? "#" : `#layer=${index + 1}`); // a copied address opens on this layer
+    } catch {
+      // A sandboxed frame has no address to keep.
+    }
   };
 
   page.filter = (changes) => {
@@ -62,6 +64,12 @@ function setUpLinks(page) {
       document.querySelector("#layer-table [aria-current]")?.focus({ preventScroll: true });
     });
   }
+  // The panel may open over the very thing that was clicked.
+  addEventListener("click", (event) => {
+    if (page.chosen < 0 || !event.target.closest("svg, tr") || event.target.closest("#details")) return;
+    const y = event.detail ? event.clientY : event.target.getBoundingClientRect().bottom;
+    scrollBy(0, Math.max(y + 40 - byId("details").getBoundingClientRect().top, 0));
+  });
   addEventListener("keydown", (event) => {
     if (event.key === "Escape") {
       if (page.chosen >= 0) page.choose(-1);
