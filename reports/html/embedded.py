@@ -16,7 +16,7 @@ from npuprof.reports.html.columns import COLUMNS
 from npuprof.reports.html.svg import InlineFigure
 from npuprof.reports.html.templating import VERDICTS
 from npuprof.reports.palette import BOUND_COLOURS
-from npuprof.reports.plots.views import layer_rows, traffic_rows, typical_ops
+from npuprof.reports.views import layer_rows, traffic_rows, typical_ops
 from npuprof.text import printable, shorten
 from npuprof.units import plural
 

@@ -11,6 +11,7 @@ from npuprof.provenance import weakest
 from npuprof.reports import headline
 from npuprof.reports.html.templating import VERDICTS
 from npuprof.reports.palette import BOUND_COLOURS, ENGINE_COLOURS, NEUTRAL, NEUTRAL_TINTS
+from npuprof.reports.views import MOSTLY, wait_coverage
 from npuprof.units import format_bytes, format_capacity, format_count, format_share
 
 SMALLEST_SLICE = 0.0005
@@ -75,16 +76,19 @@ def _by_engine(analysis: Analysis) -> list[Slice]:
 
 def _facts(analysis: Analysis) -> list[tuple[str, str, str]]:
     """A label, a value and a meaning for each total that is known."""
-    layers, usage = analysis.layers, analysis.memory.usage
+    layers, usage, facts = analysis.layers, analysis.memory.usage, []
+    if (judged := wait_coverage(layers)) >= MOSTLY:
+        wait = f"{'at least ' * (judged < 0.95)}{format_share(layers['wait_share'].sum())}"
+        facts.append(("Waiting on memory", wait, "The part of the inference spent waiting for data."))
     moved = layers["mem_read_bytes"].add(layers["mem_write_bytes"], fill_value=0)
     totals = (
-        ("Waiting on memory", layers["wait_share"], format_share, "The part of the inference spent waiting for data."),
         ("Traffic", moved, format_bytes, "Bytes that cross the NPU's boundary in one inference."),
         ("MACs", layers["macs"], format_count, "Multiply-accumulates in one inference."),
     )
-    facts = [(label, format(values.sum()), text) for label, values, format, text in totals if values.notna().any()]
-    fast = usage[usage["fast"].fillna(False) & (usage["peak_bytes"].fillna(0) > 0)]
-    for row in fast.head(1).itertuples():
+    facts += [(label, format(values.sum()), text) for label, values, format, text in totals if values.notna().any()]
+    peaks = usage[usage["peak_bytes"].fillna(0) > 0]
+    fast = peaks[peaks["fast"].fillna(False)]
+    for row in (fast if len(fast) or len(layers) else peaks).head(1).itertuples():
         facts.append((f"Peak in {row.memory}", format_capacity(row.peak_bytes), "The most that is live at once."))
     if len(layers) and len(facts) < 3:
         facts.append(("Layers", f"{len(layers):,}", "Ops of the model, as the source names them."))

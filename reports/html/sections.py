@@ -13,7 +13,7 @@ from npuprof.analysis.totals import floats
 from npuprof.reports.html.svg import InlineFigure, inline_figure
 from npuprof.reports.plots import breakdown, memory, roofline, runs, timeline, traffic
 from npuprof.reports.plots.drawing import Chart, MissingDataError, short_names
-from npuprof.reports.plots.views import format_time, layer_rows
+from npuprof.reports.views import format_time, layer_rows
 from npuprof.units import format_bytes_per_s, format_count, format_hz, plural
 
 MAX_MEMORY_MAPS = 3
@@ -57,6 +57,8 @@ def drawn_sections(analysis: Analysis) -> Sections:
         sections.left_out.append(f"`profile.plot.memory(memory=NAME)` draws {plural(more, 'more memory map')}.")
     usage = analysis.memory.usage
     usage = usage[usage[["used_bytes", "peak_bytes", "read_bytes", "write_bytes"]].fillna(0).any(axis=1)]
+    if not usage[["capacity_bytes", "used_bytes", "peak_bytes", "bandwidth_bytes_per_s"]].notna().any(axis=None):
+        usage = usage.iloc[:0]  # it would only repeat the traffic
     sections.memories = list(usage.head(MAX_MEMORIES).itertuples())
     if len(usage) > MAX_MEMORIES:
         sections.left_out.append(f"The table of memories has {MAX_MEMORIES} of {len(usage):,}.")
@@ -72,7 +74,7 @@ def drawn_sections(analysis: Analysis) -> Sections:
 
 def _at_peak(analysis: Analysis, name: str) -> dict[str, Any]:
     live = analysis.memory.at_peak
-    live = live[(live["memory"].fillna("memory") == name) & live["size_bytes"].notna()]
+    live = live[(live["memory"].fillna("memory") == name) & (live["size_bytes"].fillna(0) > 0)]
     usage = analysis.memory.usage.set_index("memory").loc[name]
     largest = live.head(SIDE_ROWS if pd.notna(usage["peak_step"]) else SIDE_ROWS // 2)
     largest = largest.assign(name=largest["name"].fillna("unnamed"), layer_row=layer_rows(analysis, largest["layer"]))

@@ -11,7 +11,7 @@ from npuprof.errors import InputError
 from npuprof.reports.palette import BOUND_COLOURS, ENGINE_COLOURS, NEUTRAL
 from npuprof.reports.plots import drawing
 from npuprof.reports.plots.drawing import Chart, Frame, Key, MakeAxes, MissingDataError
-from npuprof.reports.plots.views import first_source, format_time
+from npuprof.reports.views import first_source, format_time
 from npuprof.units import format_bytes, format_count, format_share, plural
 
 # By the name of what layers are ranked by: a word for it, its axis, and its format.

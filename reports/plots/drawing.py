@@ -152,7 +152,7 @@ def plain(*texts: str, size: float = FONT_SIZE) -> dict[str, Any]:
 
 def write(ax: Axes, text: str, x: float, y: float, dx: float = 0, dy: float = 0, **style: Any) -> None:
     """Text at a point, moved by some points."""
-    style = {"va": "center", "color": ink()} | plain(text, size=style.pop("size", SMALL_FONT_SIZE)) | style
+    style = {"va": "center", "color": ink(), "zorder": 4} | plain(text, size=style.pop("size", SMALL_FONT_SIZE)) | style
     ax.annotate(text, (x, y), (dx, dy), textcoords="offset points", annotation_clip=False, **style)
 
 

@@ -11,7 +11,7 @@ from npuprof.errors import InputError
 from npuprof.reports.palette import DATA_COLOURS, NEUTRAL
 from npuprof.reports.plots import drawing
 from npuprof.reports.plots.drawing import Chart, Frame, Key, MakeAxes, MissingDataError
-from npuprof.reports.plots.views import layer_rows
+from npuprof.reports.views import layer_rows
 from npuprof.units import format_capacity, format_share, plural
 
 MAX_TENSORS = 4_000

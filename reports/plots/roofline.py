@@ -14,7 +14,7 @@ from npuprof.provenance import weakest
 from npuprof.reports.palette import BOUND_COLOURS, NEUTRAL
 from npuprof.reports.plots import drawing
 from npuprof.reports.plots.drawing import Chart, Frame, Key, MakeAxes, MissingDataError
-from npuprof.reports.plots.views import bytes_by_memory, typical_ops
+from npuprof.reports.views import bytes_by_memory, typical_ops
 from npuprof.units import format_bytes_per_s, format_count, format_share, plural
 
 MAX_POINTS = 5_000
@@ -216,5 +216,5 @@ def _label_dot(ax: Axes, room: _Room, name: str, x: float, y: float, radius: flo
         shift = np.array(side) * (half + radius + 2)
         if not room.crowding(room.locate(x, y) + shift, half):
             room.take(room.locate(x, y) + shift, half)
-            drawing.write(ax, name, x, y, shift[0] - side[0] * half[0], shift[1], ha=align, alpha=0.85, zorder=4)
+            drawing.write(ax, name, x, y, shift[0] - side[0] * half[0], shift[1], ha=align, alpha=0.85)
             return

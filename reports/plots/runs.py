@@ -10,7 +10,7 @@ from npuprof.analysis.totals import floats
 from npuprof.reports.palette import NEUTRAL
 from npuprof.reports.plots import drawing
 from npuprof.reports.plots.drawing import Chart, Frame, Key, MakeAxes, MissingDataError
-from npuprof.reports.plots.views import format_time
+from npuprof.reports.views import format_time
 from npuprof.units import plural
 
 MAX_POINTS = 2_000

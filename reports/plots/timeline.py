@@ -11,7 +11,7 @@ from npuprof.analysis.totals import floats, ratio
 from npuprof.reports.palette import BOUND_COLOURS, NEUTRAL
 from npuprof.reports.plots import drawing
 from npuprof.reports.plots.drawing import Chart, Frame, Key, MakeAxes, MissingDataError
-from npuprof.reports.plots.views import bytes_by_memory, first_source, format_time, typical_ops
+from npuprof.reports.views import MOSTLY, bytes_by_memory, first_source, format_time, typical_ops, wait_coverage
 from npuprof.schema import ENGINE_CLASSES
 from npuprof.units import format_share, plural
 
@@ -77,7 +77,7 @@ def draw(analysis: Analysis, make_axes: MakeAxes) -> Chart:
             _draw_gauge(chart, visible, index, name, np.r_[parts, np.nan][visible["layer"]])
         chart.notes.append("In the lower lanes, a full bar is 100% of the layer's time, or of the memory's bandwidth.")
     else:
-        chart.notes.append("The source records none of the NPU's own transfers, so its waits cannot be marked.")
+        chart.notes.append("The source does not show when the NPU waits on memory.")
     return chart
 
 
@@ -103,7 +103,8 @@ def _covered(start: np.ndarray, length: np.ndarray) -> float:
 def _gauges(analysis: Analysis) -> dict[str, np.ndarray]:
     """Where transfers are not on the timeline: each layer's wait, and its use of each memory, from 0 to 1."""
     layers, pairs = analysis.layers, bytes_by_memory(analysis)
-    gauges = {_WAIT_LANE: ratio(floats(layers["wait_share"]), floats(layers["share"]))}
+    waits = ratio(floats(layers["wait_share"]), floats(layers["share"]))
+    gauges = {_WAIT_LANE: waits} if wait_coverage(layers) >= MOSTLY else {}
     for memory in pairs.groupby("memory")["busy_s"].sum(min_count=1).dropna().nlargest(MAX_MEMORY_LANES).index:
         own = pairs[pairs["memory"] == memory]
         busy_s = np.bincount(own["layer_row"], own["busy_s"], len(layers))

@@ -7,7 +7,7 @@ from npuprof.analysis import Analysis
 from npuprof.reports.palette import DATA_COLOURS, NEUTRAL
 from npuprof.reports.plots import drawing
 from npuprof.reports.plots.drawing import Chart, Frame, MakeAxes, MissingDataError
-from npuprof.reports.plots.views import first_source, traffic_rows
+from npuprof.reports.views import first_source, traffic_rows
 from npuprof.units import format_bytes
 
 MAX_MEMORIES = 8

@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 
 import npuprof
 from npuprof.reports.html import embedded, render_html
+from npuprof.reports.html.overview import overview
 from tests.reports.profiles import AWKWARD_NAMES, CHIP, MEMORIES, large, small
 from tests.support import SAMPLES, profile_of
 
@@ -93,6 +94,16 @@ def test_an_incomplete_latency_is_marked_on_the_first_screen():
     first_screen = page.text.partition("Why it is slow")[0]
     assert "at least 5 µs" in first_screen
     assert "1 layer on the CPU is not included" in first_screen
+
+
+@pytest.mark.parametrize(
+    ("compute_cycles", "total"), [([50, 450], "50%"), ([None, 450], "at least 45%"), ([100, None], None)]
+)
+def test_the_total_wait_is_given_only_as_far_as_it_is_known(compute_cycles, total):
+    summary = overview(
+        profile_of({"name": ["a", "b"], "cycles": [100, 900], "compute_cycles": compute_cycles}).analysis
+    )
+    assert {label: value for label, value, _ in summary["facts"]}.get("Waiting on memory") == total
 
 
 @pytest.mark.parametrize("render", [page_of, lambda profile: Page(profile._repr_html_())])
@@ -190,5 +201,5 @@ def test_the_summary_is_small_has_no_script_and_styles_only_itself():
 
 
 def test_the_summary_does_not_import_matplotlib():
-    code = "import sys; from tests.reports.profiles import small; small()._repr_html_(); print('matplotlib' in sys.modules)"
+    code = "import sys, tests.reports.profiles as p; p.small()._repr_html_(); print('matplotlib' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.strip() == "False"

@@ -13,7 +13,7 @@ nbformat = pytest.importorskip("nbformat")
 
 def executed(notebook):
     """Each code cell's outputs, by its source."""
-    nbclient.NotebookClient(notebook, timeout=600).execute(cwd=".")
+    nbclient.NotebookClient(notebook, timeout=600).execute()
     return {cell.source: cell.outputs for cell in notebook.cells if cell.cell_type == "code"}
 
 

@@ -71,6 +71,8 @@ function setUpChart(page, figure) {
   const outline = element("path", { class: "outline chosen" });
   const mask = element("mask", { id: `${name}-holes` }, element("rect", { fill: "white", ...area }), holes);
   svg.append(mask, veil, outline, hovered);
+  // Among points, only the points fade: the roofs and names drawn after them stay clear.
+  if (layered[0].radius) [...svg.querySelectorAll("use")].at(-1).parentNode.after(veil);
 
   svg.addEventListener("click", (event) => page.choose(markUnder(event)?.layer ?? -1));
   const steps = [...new Set([...layered].sort((a, b) => a.x - b.x || a.y - b.y).map((mark) => mark.layer))];
