@@ -70,9 +70,9 @@ class Session:
     def _open_device(self) -> Any:
         name, number = self.job["device"], self.job["device_number"]
         try:
-            return qbruntime.Accelerator(number) if name == "auto" else qbruntime.Accelerator(name, number)
-        except TypeError as error:
-            raise Refusal("This qb Runtime cannot choose a device by name. Use --set device=auto.") from error
+            if hasattr(qbruntime.Accelerator, "get_device_name"):
+                return qbruntime.Accelerator(name, number)
+            return qbruntime.Accelerator(number)  # release 1.0 knows devices only by number
         except qbruntime.QbRuntimeError as error:
             if status_of(error) in _NO_DEVICE:
                 raise Refusal(
@@ -117,7 +117,9 @@ class Session:
 
     def _inputs(self, model: Any) -> list[Arrays]:
         shapes = model.get_model_input_shape()
-        dtype = _NUMPY_TYPES.get(model.get_model_input_data_type().name, np.float32)
+        dtype: Any = np.float32
+        if hasattr(model, "get_model_input_data_type"):  # release 1.0 has none
+            dtype = _NUMPY_TYPES.get(model.get_model_input_data_type().name, np.float32)
         if not self.job["inputs"]:
             if any(size < 0 for shape in shapes for size in shape):
                 self.tell("note", "Inputs of variable length are at their shortest. Give real ones with --input.")

@@ -33,7 +33,7 @@ class Trace:
 
 def read_trace(file: SourceFile) -> Trace:
     try:
-        events = msgspec.json.decode(file.data.removeprefix(b"\xef\xbb\xbf"), type=list[_Event])
+        events = msgspec.json.decode(file.data.removeprefix(b"\xef\xbb\xbf"), type=list[_Event], strict=False)
     except msgspec.ValidationError as error:
         raise InputError(f"{file.name} is not a trace from qb Runtime: {error}.") from error
     except msgspec.DecodeError as error:

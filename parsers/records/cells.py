@@ -1,6 +1,5 @@
 """Numbers and flags as people and spreadsheets write them. Whole numbers stay exact."""
 
-from collections.abc import Iterable
 from contextlib import suppress
 from decimal import Decimal
 from typing import Literal
@@ -48,13 +47,12 @@ def _written_with(texts: pa.ChunkedArray, mark: DecimalMark) -> pa.ChunkedArray:
     return pc.match_substring_regex(texts, rf"^[+-]?(?:{whole}(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:e[+-]?\d{{1,3}})?$")
 
 
-def decimal_mark(columns: Iterable[pa.ChunkedArray]) -> DecimalMark | None:
+def decimal_mark(texts: pa.ChunkedArray) -> DecimalMark | None:
     """The mark of the first number that can be read in only one way."""
-    for texts in columns:
-        for chunk in texts.chunks:
-            point = _written_with(chunk, "point")
-            if (row := pc.index(pc.xor(point, _written_with(chunk, "comma")), True).as_py()) >= 0:
-                return "point" if point[row].as_py() else "comma"
+    for chunk in texts.chunks:
+        point = _written_with(chunk, "point")
+        if (row := pc.index(pc.xor(point, _written_with(chunk, "comma")), True).as_py()) >= 0:
+            return "point" if point[row].as_py() else "comma"
     return None
 
 

@@ -33,10 +33,13 @@ def typed_ops(records: Records, mark: cells.DecimalMark | None) -> tuple[pd.Data
         if name == "name" or name not in TYPES or column.null_count < len(column)
     }
     written = {name: _parsed(c) for name, c in columns.items() if TYPES.get(name) in _WANTED and _is_text(c.type)}
-    mark = mark or cells.decimal_mark(column for column in written.values() if _is_text(column.type))
+    # A column's own numbers show its decimal mark. Where they do not, those of another column may.
+    marks = {name: mark or cells.decimal_mark(column) for name, column in written.items() if _is_text(column.type)}
+    shown = set(marks.values()) - {None}
+    mark = shown.pop() if len(shown) == 1 else None
     for name, column in columns.items():
         try:
-            columns[name] = _typed(name, written.get(name, column), records, mark, notes)
+            columns[name] = _typed(name, written.get(name, column), records, marks.get(name) or mark, notes)
         except cells.BadCell as error:
             cell, op = (shorten(str(values[error.row].as_py()), 60) for values in (column, table["name"]))
             raise InputError(
@@ -109,11 +112,11 @@ def _clean_labels(labels: pa.Array, records: Records, *, is_word: bool = False, 
         return cells.tidied(labels)
     if not records.is_text:
         return labels
-    trimmed = pc.utf8_trim_whitespace(labels)
-    if not records.keeps_spaces:
-        trimmed = pc.replace_substring(trimmed, "\N{NO-BREAK SPACE}", " ")
-        labels = pc.if_else(pc.equal(trimmed, ""), None, trimmed)
-    return unescape(labels, is_extra=is_extra)
+    if records.keeps_spaces:
+        labels = pc.utf8_ltrim(labels, " ")  # an export escapes these, so they are padding in any file
+    else:
+        labels = pc.replace_substring(pc.utf8_trim_whitespace(labels), "\N{NO-BREAK SPACE}", " ")
+    return unescape(pc.if_else(pc.equal(labels, ""), None, labels), is_extra=is_extra)
 
 
 def _extra(column: pa.ChunkedArray, records: Records) -> pa.ChunkedArray:

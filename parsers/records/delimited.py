@@ -27,15 +27,15 @@ _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n|$)")
 class Header:
     cells: list[str]
     separator: str
-    line_number: int
     end: int  # the offset of the first row
     is_quoted: bool
+    is_padded: bool  # a space follows each separator
 
 
 def find_header(file: SourceFile) -> Header | None:
     """The line, and the separator, that give the most columns of ours."""
     best, best_score = None, 0
-    for number, match in enumerate(islice(_LINE.finditer(file.head), MAX_TITLE_LINES + 1), start=1):
+    for match in islice(_LINE.finditer(file.head), MAX_TITLE_LINES + 1):
         line = match[0].decode("utf-8-sig", errors="replace").rstrip("\r\n")
         if "\0" in line:
             break
@@ -45,7 +45,8 @@ def find_header(file: SourceFile) -> Header | None:
             ours = {column_for(cell) for cell in cells if not re.search(r"[{}:=]", cell)} - {None}
             score = len(ours) + ("name" in ours) if ours & {"name", "cycles", "duration_ns"} else 0
             if score > best_score:
-                best, best_score = Header(cells, separator, number, match.end(), line.startswith('"')), score
+                is_padded = cells != next(csv.reader([line], delimiter=separator))
+                best, best_score = Header(cells, separator, match.end(), line.startswith('"'), is_padded), score
     return best
 
 
@@ -62,6 +63,8 @@ def read_delimited(file: SourceFile) -> Records:
     kept = dict(zip(map(str, named), names, strict=True))
     if header.end == len(file.data):
         raise InputError(f"{file.name} has a header and no rows.")
+    if header.is_padded and b'"' in file.data:
+        file = _unpadded(file, header)
     try:
         table = _read(file, header, {key: _NUMBERS.get(TYPES.get(name, ""), _TEXT) for key, name in kept.items()})
     except pa.ArrowInvalid:
@@ -69,6 +72,12 @@ def read_delimited(file: SourceFile) -> Records:
     _check_quotes(file, header, table)
     open_column = None if file.data.endswith((b"\n", b"\r")) else kept.get(str(len(header.cells) - 1))
     return Records(file.name, table.rename_columns(names), notes, True, header.is_quoted, header.separator, open_column)
+
+
+def _unpadded(file: SourceFile, header: Header) -> SourceFile:
+    """After a space, Arrow would take a quote for part of the cell."""
+    quoted_or_padding = rb'("[^"]*+")|(?<=%s) ++' % re.escape(header.separator).encode()
+    return SourceFile(file.name, file.data[: header.end] + re.sub(quoted_or_padding, rb"\1", file.data[header.end :]))
 
 
 def _read(file: SourceFile, header: Header, types: dict[str, pa.DataType], on_ragged_row: Any = None) -> pa.Table:

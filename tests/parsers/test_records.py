@@ -47,6 +47,8 @@ def test_clock_and_bandwidth_give_verdicts(cli, tmp_path):
         CLEAN.replace(",", "\t"),
         "sep=;\n" + CLEAN.replace(",", ";"),
         CLEAN.replace(",", " , "),
+        "".join('"' + line.replace(",", '", "') + '"\n' for line in CLEAN.splitlines()),
+        CLEAN.replace(",", ";").replace("1200000", "1200000,0").replace("9000000", "9.0e6"),
         CLEAN.replace("\n", ",\n"),
         'Name,ResNet,,,\n"Exported, today"\n\n' + CLEAN,
         CLEAN.replace("\n", "\n\n,,,,\n  \n# remark\n"),
