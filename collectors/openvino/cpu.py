@@ -31,7 +31,7 @@ def profile(core: ov.Core, request: Request, channel: "Channel") -> None:
     loader = _Loader(core, model, request, channel)
     loop = loader.first_loop()
 
-    graphs = []
+    graphs: list[tuple[str, list[dict[str, Any]]]] = []
     for shape, feed in distinct.items():
         loop.run([(None, feed)])
         if not graphs:

@@ -55,13 +55,13 @@ def test_op_times_are_each_runs_own_across_reloads():
     model = save([op.matmul(x, weights(512, 512), False, True, name="fc")], [x])
     inputs = [{"x": np.ones((rows, 512))} for rows in (1024, 1)]
 
-    profile = run(model, runs=38, warmup=2, inputs=inputs, settings=F32 | {"runs_per_load": 15})
+    profile = run(model, runs=38, warmup=2, inputs=inputs, settings=F32 | {"runs_per_load": 15, "threads": 1})
 
     fc = profile.ops[profile.ops["layer"] == "fc"]
     assert fc["run_id"].tolist() == list(range(40))
     assert fc["macs"].tolist() == [1024 * 512 * 512, 512 * 512] * 20
     # A running mean would make the two about equal, and the small runs' op longer than the runs themselves.
-    large, small = (fc["duration_ns"][first::2].median() for first in (0, 1))
+    large, small = (fc["duration_ns"][first::2].quantile(0.25) for first in (0, 1))
     assert large > 5 * small
     assert ((fc["duration_ns"] - fc["duration_error_ns"]).array <= profile.runs["duration_ns"].array).all()
     assert fc["duration_error_ns"].max() < 2 * (15 + 4) * 1000
@@ -108,7 +108,6 @@ def test_large_ops_get_their_verdicts():
 
 
 def test_peaks_are_measured_once(capsys):
-    # One thread, to share the cache with the test above.
     first = run(tiny(), settings={"threads": 1})
     for path in Path(os.environ["NPUPROF_CACHE"]).glob("cpu-peaks-*.json"):
         path.write_text(path.read_text().replace('"was_busy": true', '"was_busy": false'))

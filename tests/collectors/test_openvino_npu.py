@@ -9,12 +9,15 @@ import subprocess
 import sys
 import tempfile
 import time
+from itertools import count
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import npuprof
+from npuprof.collectors.openvino import session
 from npuprof.errors import CollectError, InputError
 from tests.collectors.openvino_models import STAND_IN, tiny
 from tests.support import ROOT, SAMPLES, by_layer
@@ -126,11 +129,13 @@ def test_a_crash_keeps_every_finished_run(stand_in):
     assert npuprof.load("kept é").runs["run_id"].tolist() == list(range(7))
 
 
-def test_a_hang_is_stopped_and_keeps_every_finished_run(stand_in):
-    stand_in(**device("4000"), fault="hang", at=3)
+def test_a_hang_is_stopped_and_keeps_every_finished_run(stand_in, monkeypatch):
+    log, ticks = stand_in(fault="hang", at=3), count()
+    # A clock that stands still until the hang has begun.
+    monkeypatch.setattr(session, "time", SimpleNamespace(monotonic=lambda: next(ticks) if log.exists() else 0))
 
     with pytest.raises(CollectError, match="no progress for 5 s"):
-        npuprof.run(tiny(), inputs=[ZEROS], settings={"timeout_s": 5}, output="p")
+        npuprof.run(tiny(), settings={"timeout_s": 5}, output="p")
 
     assert npuprof.load("p").runs["run_id"].tolist() == [0, 1, 2]
 
