@@ -9,7 +9,7 @@ MEANINGS: dict[Source, str] = {
     "measured": "read from a real run",
     "derived": "worked out by npuprof from shapes or a clock",
     "estimated": "from a vendor's cost model or simulator",
-    "unstated": "your own records, origin not stated",
+    "unstated": "the source does not say if it is measured or estimated",
 }
 
 

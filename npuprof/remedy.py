@@ -19,6 +19,7 @@ Cause = Literal[
     "vector_unit",
     "arithmetic",  # the arithmetic units are well used
     "unexplained",  # neither memory nor arithmetic accounts for the time
+    "unattributed",  # no op accounts for the time
     "suspect",  # far slower than identical layers in a single run
 ]
 Takes = Literal["compiler setting", "runtime setting", "firmware change", "model change", "other hardware", "capture"]

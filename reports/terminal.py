@@ -118,14 +118,16 @@ def _table(rows: pd.DataFrame, label: str, width: int) -> Table:
     columns: dict[str, list[Any]] = {}
     if label == "layer" and has("type"):
         columns["Type"] = [fitted("-" if pd.isna(kind) else kind, 15 if width < 100 else 22) for kind in rows["type"]]
-    # The first that the rows have stands for time, and the last for what wide screens have room for.
+    # The first that the rows have stands for time. Cycles summed over threads fill in where a row has no other.
     time = next(filter(has, ("duration_ns", "cycles", "work_cycles")), None)
+    worked = rows.dropna(subset="work_cycles") if has("work_cycles") else None
+    only_work = worked is not None and (time == "work_cycles" or worked[time].hasnans)
     for column, heading, format, wanted in (
         ("repeats", "Repeats", str, True),
         ("layers", "Layers", str, True),
         ("duration_ns", "Time", format_ns, True),
         ("cycles", "Cycles", "{:,}".format, time == "cycles"),
-        ("work_cycles", "Thread cycles", "{:,}".format, time == "work_cycles"),
+        ("work_cycles", "Thread cycles", "{:,}".format, only_work),
         ("share", "Share", format_share, True),
         ("busy_share", "Busy", format_share, True),
         ("wait_share", "Wait", format_share, True),

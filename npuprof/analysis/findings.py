@@ -10,11 +10,12 @@ from npuprof.analysis.advice import remedies_for
 from npuprof.analysis.causes import LOW_UTILIZATION, REREADS
 from npuprof.analysis.latency import Latency
 from npuprof.analysis.totals import Columns, floats, ratio
-from npuprof.analysis.wording import Group, describe, describe_model_rereads
+from npuprof.analysis.wording import Group, describe, describe_model_rereads, describe_unattributed
 from npuprof.capture import Capture
 from npuprof.remedy import Cause, Remedy
 
 NEGLIGIBLE = 0.005  # of the latency, or of the traffic where there is no time
+LARGE_REST = 0.25  # of the latency
 _ALWAYS_SHOWN = ("fallback", "suspect")
 
 
@@ -29,32 +30,49 @@ class Finding:
     remedies: tuple[Remedy, ...]
 
 
-def find(capture: Capture, all_layers: Columns, matrix_busy_share: float | None) -> list[Finding]:
-    share = all_layers["share"]
-    untimed = np.isnan(share).all()
-    ranked = []
-    for cause in get_args(Cause):
-        layers = _with_rereads(cause, all_layers)
-        members = np.flatnonzero(_members(cause, layers))
-        if not members.size:
-            continue
-        savings = np.where(layers["cause"] == "suspect", np.nan, share * _recoverable_part(cause, layers))[members]
-        if untimed and np.nansum(layers["memory_time_s"]):
-            stakes = np.nan_to_num(layers["memory_time_s"] / np.nansum(layers["memory_time_s"]))[members]
-        elif untimed:
-            stakes = np.nan_to_num(ratio(layers["top_bytes"], np.nansum(layers["moved_bytes"])))[members]
-        else:
-            stakes = np.nan_to_num(share[members] if np.isnan(savings).all() else savings)
-        if stakes.sum() < NEGLIGIBLE and cause not in _ALWAYS_SHOWN:
-            continue
-        members = members[np.argsort(-stakes, kind="stable")]
-        names = tuple(layers["layer"][members])
-        title, detail = describe(cause, Group(capture, layers, members, matrix_busy_share))
-        remedies = remedies_for(cause, names, capture.remedies)
-        finding = Finding(cause, title, detail, names, _total(share[members]), _total(savings), remedies)
-        # Arithmetic that is well used is not a fault, so it comes after every cause that is.
-        ranked.append(((cause != "fallback", cause == "arithmetic", -stakes.sum()), finding))
-    return [finding for _, finding in sorted(ranked, key=lambda pair: pair[0])] + _model_rereads(capture)
+_Staked = tuple[Finding, float]  # with what is at stake
+
+
+def find(capture: Capture, layers: Columns, matrix_busy_share: float | None) -> list[Finding]:
+    found = [_of_layers(cause, capture, _with_rereads(cause, layers), matrix_busy_share) for cause in get_args(Cause)]
+    staked = [pair for pair in (*found, _unattributed(capture, layers["share"])) if pair]
+    # Arithmetic that is well used is not a fault, so it comes after every cause that is.
+    staked.sort(key=lambda pair: (pair[0].cause != "fallback", pair[0].cause == "arithmetic", -pair[1]))
+    return [finding for finding, _ in staked] + _model_rereads(capture)
+
+
+def _of_layers(cause: Cause, capture: Capture, layers: Columns, matrix_busy_share: float | None) -> _Staked | None:
+    share = layers["share"]
+    timed = not np.isnan(share).all()
+    members = np.flatnonzero(_members(cause, layers) & ((share > 0) | (not timed) | (cause == "fallback")))
+    if not members.size:
+        return None
+    savings = np.where(layers["cause"] == "suspect", np.nan, share * _recoverable_part(cause, layers))[members]
+    if timed:
+        stakes = share[members] if np.isnan(savings).all() else savings
+    elif np.nansum(layers["memory_time_s"]):
+        stakes = layers["memory_time_s"][members] / np.nansum(layers["memory_time_s"])
+    else:
+        stakes = ratio(layers["top_bytes"][members], np.nansum(layers["moved_bytes"]))
+    stakes = np.nan_to_num(stakes)
+    if cause == "low_utilization":
+        # No remedy is known to fill the array, so this promises nothing, and yields to a like wait that has one.
+        stakes, savings = stakes / 2, np.full(len(members), np.nan)
+    if stakes.sum() < NEGLIGIBLE and cause not in _ALWAYS_SHOWN:
+        return None
+    members = members[np.argsort(-stakes, kind="stable")]
+    names = tuple(layers["layer"][members])
+    title, detail = describe(cause, Group(capture, layers, members, matrix_busy_share))
+    remedies = remedies_for(cause, names, capture.remedies)
+    return Finding(cause, title, detail, names, _total(share[members]), _total(savings), remedies), stakes.sum()
+
+
+def _unattributed(capture: Capture, share: np.ndarray) -> _Staked | None:
+    rest = float(1 - np.nansum(share))
+    if not LARGE_REST <= rest < 1:
+        return None
+    remedies = remedies_for("unattributed", (), capture.remedies)
+    return Finding("unattributed", *describe_unattributed(capture, rest), (), rest, None, remedies), rest
 
 
 def _with_rereads(cause: Cause, layers: Columns) -> Columns:

@@ -213,7 +213,7 @@ def _peak_use(group: Group) -> str:
 def _low_utilization(group: Group) -> tuple[str, str]:
     return (
         f"The MAC units are mostly idle: {group.subject}",
-        f"{_peak_use(group)}{group.by_type}",
+        f"{_peak_use(group)}{group.by_type} More MAC units would not help.",
     )
 
 
@@ -232,6 +232,13 @@ def _unexplained(group: Group) -> tuple[str, str]:
     explained = group.mean("explained_part")
     known = "" if np.isnan(explained) else f"Memory and arithmetic explain {format_share(explained)} of it."
     return f"Overhead: {group.subject}", f"{known}{group.by_type}"
+
+
+def describe_unattributed(capture: Capture, share: float) -> tuple[str, str]:
+    detail = "It is launch, queueing, idle time or work that the source does not list."
+    if capture.unrecorded_transfers:
+        detail = "The source records no transfers, so waits on memory are in it, with launch and idle time."
+    return f"No op accounts for {format_share(share)} of the time", detail
 
 
 def _suspect(group: Group) -> tuple[str, str]:

@@ -163,3 +163,9 @@ def test_ports_that_move_together_count_their_time_once():
     )
 
     assert "at 6 GB/s" in profile.findings["detail"][0]
+
+
+def test_much_time_that_no_op_accounts_for_is_the_first_finding():
+    profile = profile_of({"name": ["t"], "type": ["Transpose"], "cycles": [10]}, runs={"cycles": [100]})
+
+    assert profile.findings["title"].tolist() == ["No op accounts for 90% of the time", "Only moving data: t takes 10%"]

@@ -105,7 +105,8 @@ def test_verdicts():
     # 400 us against an estimate of 37 is no wait on memory.
     assert (bounds["onnx::depthwise"], by_layer(profile, "wait_share")["onnx::depthwise"]) == ("overhead", 0)
     assert finding(profile, "fallback")["layers"] == ["flip"]
-    assert finding(profile, "idle_cores")["share"] == pytest.approx((200 + 50 + 400) / TOTAL_US)
+    # The Split is on one core too, but waits for 26 of its 50 us, which more cores would not shorten.
+    assert finding(profile, "idle_cores")["share"] == pytest.approx((200 + 400) / TOTAL_US)
     assert "ReLU" in finding(profile, "idle_cores")["remedy"]
     assert finding(profile, "low_utilization")["layers"] == ["onnx::depthwise"]
 
