@@ -18,13 +18,13 @@ class _Console(Console):
         raise BrokenPipeError  # rich would exit with 1, which here means a failed gate
 
 
-def make_console(file: IO[str] | None = None, width: int | None = None) -> Console:
-    return _Console(file=file, width=width, markup=False, emoji=False, highlight=False, force_jupyter=False)
+def make_console(file: IO[str] | None = None, **options: Any) -> Console:
+    return _Console(file=file, markup=False, emoji=False, highlight=False, force_jupyter=False, **options)
 
 
 def captured_text(draw: Callable[[Console], None]) -> str:
     text = io.StringIO()
-    draw(make_console(text, width=100))
+    draw(make_console(text, width=100, force_terminal=False, color_system=None))
     return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
 
 

@@ -39,12 +39,14 @@ def plot_trend(summary: pd.DataFrame, ax: "Axes | None" = None) -> "Figure":
     from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
     from matplotlib.figure import Figure
 
+    from npuprof.reports.plots import new_figure
+
     in_ns = summary["duration_ns"].notna().any()
     column, scale = ("duration_ns", 1e-6) if in_ns else ("cycles", 1)
     rows = summary.dropna(subset=[column, "created"])
     if rows.empty:
         raise InputError("None of these is a saved profile with a latency, so there is no trend to plot.")
-    ax = ax or Figure(figsize=(8, 4), layout="constrained").subplots()
+    ax = ax or new_figure(figsize=(8, 4), layout="constrained").subplots()
     series = list(rows.groupby(["model", "target", "provenance"], dropna=False, sort=False))
     lines, labels = [], []
     for (model, target, provenance), own in series[:MAX_SERIES]:

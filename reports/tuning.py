@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 VERSION = 1
 _MOST_PROBLEMS = 5
+_PLOT_INCHES = (8, 4.5)
 _MEASURES: dict[str, tuple[str, Callable[[float], str]]] = {
     "duration_ns": ("Latency", format_ns),
     "cycles": ("Cycles", "{:,.0f}".format),
@@ -156,12 +158,21 @@ def _foot(tuning: "Tuning", points: pd.DataFrame, every_point: bool) -> Iterator
         yield plain(f"Each point's command is in {tuning.path / 'tuning.json'}, and the plot in tuning.png.", "dim")
 
 
+def save_plot(tuning: "Tuning", path: Path) -> None:
+    """On a figure that pyplot does not know of, so that a notebook does not show it unasked."""
+    from matplotlib.figure import Figure
+
+    plot_front(tuning, Figure(figsize=_PLOT_INCHES, layout="constrained").subplots()).savefig(path, dpi=150)
+
+
 def plot_front(tuning: "Tuning", ax: "Axes | None" = None) -> "Figure":
     """Cost against fast memory: every point by what it takes, and the Pareto front as steps."""
     from matplotlib.figure import Figure
     from matplotlib.ticker import FuncFormatter, NullFormatter
 
-    ax = ax or Figure(figsize=(8, 4.5), layout="constrained").subplots()
+    from npuprof.reports.plots import new_figure
+
+    ax = ax or new_figure(figsize=_PLOT_INCHES, layout="constrained").subplots()
     heading, format = _MEASURES[tuning.measure]
     points = tuning.points
     points = points[points["problem"].isna()].sort_values("fast_bytes")

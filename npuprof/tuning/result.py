@@ -132,12 +132,13 @@ class Tuning:
     def write(self, claimed: Path, destination: Path) -> Path:
         """Into a folder from `claimed_folder`, whose files will end up in `destination`."""
         from npuprof.reports.json_report import encode
+        from npuprof.reports.tuning import save_plot
 
         self.path = destination
         with writing(claimed):
             for name, data in (self.files | {"tuning.json": encode(self.to_dict()).encode()}).items():
                 (claimed / name).write_bytes(data)
-            self.plot().savefig(claimed / "tuning.png", dpi=150)
+            save_plot(self, claimed / "tuning.png")
         storage.save(storage.stamped(self.profile().captured), claimed)
         return destination
 
