@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
@@ -14,6 +14,11 @@ from npuprof.collectors.vela.settings import read_config
 
 SPEED_UP = 16
 MUST_FLAG, MUST_NOT_FLAG, FLAGGED_WAIT = 0.3, 0.1, 0.2  # of a layer's cycles
+_GOALS = {
+    "Recoverable time found": "99% or more",
+    "Cycles wrongly called memory-bound": "0.5% or less",
+    "Error in the summed wait_share, mean / worst": "1.5 / 5 points or less",
+}
 
 
 @dataclass(frozen=True)
@@ -62,15 +67,26 @@ def summarise(scored: Iterable[dict[str, float]]) -> Score:
     return Score(len(pairs), pairs["found"].mean(), pairs["wrong"].mean(), errors.mean(), errors.max())
 
 
-def score(models: Sequence[Path], systems: Sequence[ethos_models.System], fast_config: Path) -> Score:
-    return summarise(
-        score_pair(
-            npuprof.run(model, target=chip, settings=settings),
-            npuprof.run(model, target=chip, settings=settings | {"config": fast_config}),
-        )
+def by_npu_cycles(profile: npuprof.Profile) -> npuprof.Profile:
+    """The obvious rule, for comparison: an op waits for whatever its cycles exceed Vela's `npu_cycles`."""
+    ops = profile.captured.ops
+    return npuprof.Profile(replace(profile.captured, ops=ops.assign(compute_cycles=ops["npu_cycles"])))
+
+
+def score(models: Sequence[Path], systems: Sequence[ethos_models.System], fast_config: Path) -> tuple[Score, Score]:
+    """Ours, and the obvious rule's."""
+    pairs = [
+        [npuprof.run(model, target=chip, settings=settings | config) for config in ({}, {"config": fast_config})]
         for model in models
         for chip, settings in systems
-    )
+    ]
+    ours = summarise(score_pair(profile, fast) for profile, fast in pairs)
+    return ours, summarise(score_pair(by_npu_cycles(profile), fast) for profile, fast in pairs)
+
+
+def _figures(result: Score) -> tuple[str, str, str]:
+    errors = f"{100 * result.mean_error:.1f} / {100 * result.worst_error:.1f} points"
+    return f"{result.found:.1%}", f"{result.wrong:.2%}", errors
 
 
 def measure() -> list[Row]:
@@ -78,21 +94,12 @@ def measure() -> list[Row]:
     with tempfile.TemporaryDirectory() as name:
         fast_config = write_fast_config(Path(name, "fast.ini"))
         for group, models in (("tuned on", ethos_models.tuned_on()), ("held out", ethos_models.held_out(Path(name)))):
-            result = score(models, ethos_models.SYSTEMS, fast_config)
-            errors = f"{100 * result.mean_error:.1f} / {100 * result.worst_error:.1f} points"
-            close = result.mean_error <= 0.015 and result.worst_error <= 0.05
+            ours, obvious = score(models, ethos_models.SYSTEMS, fast_config)
+            met = (ours.found >= 0.99, ours.wrong <= 0.005, ours.mean_error <= 0.015 and ours.worst_error <= 0.05)
+            each = zip(_GOALS.items(), _figures(obvious), _figures(ours), met, strict=True)
             rows += [
-                Row(f"{what}, {result.pairs} pairs {group}", "a compile with faster memory", *outcome)
-                for what, *outcome in (
-                    ("Recoverable time found", f"{result.found:.1%}", "99% or more", result.found >= 0.99),
-                    (
-                        "Cycles wrongly called memory-bound",
-                        f"{result.wrong:.2%}",
-                        "0.5% or less",
-                        result.wrong <= 0.005,
-                    ),
-                    ("Error in the summed wait_share, mean / worst", errors, "1.5 / 5 points", close),
-                )
+                Row(f"{what}, {ours.pairs} pairs {group}", f"by npu_cycles: {theirs}", figure, goal, bool(is_met))
+                for (what, goal), theirs, figure, is_met in each
             ]
     return rows
 

@@ -53,14 +53,7 @@ def from_database(database: Database, log: Log, stated_cycles: Collection[float]
     parent = _parents(perf, database.table("group"))
     is_op = parent == np.arange(perf.rows)
 
-    # A layer is an op of the user's model. Ops that Vela added on its own have no source, and stand alone.
-    source_row = source.positions(perf.ints("source_id"))
-    layer, _ = pd.factorize(np.where(source_row >= 0, source_row, -1 - parent))
-    types = np.where(source_row >= 0, np.append(source.text("operator"), "")[source_row], operators)
-    indices = np.append(source.ints("ext_key"), -1)[source_row]
-    last = np.zeros(layer.max() + 1, np.int64)
-    np.maximum.at(last, layer, np.arange(perf.rows))
-    labels = layer_names(names[last], types[last], np.where(indices >= 0, indices, ids)[last])
+    layer, labels, types, indices = _model_layers(perf, source, parent)
     layers = np.array(labels, object)[layer]
 
     # Vela 4 costs a fused activation as if it ran alone. Version 4.2 adds that to its total, and 4.5 does not.
@@ -74,13 +67,12 @@ def from_database(database: Database, log: Log, stated_cycles: Collection[float]
     traffic = read_traffic(details, parent)
     on_cpu, cycles = operators == ON_CPU, summed(perf.ints("op_cycles"))
     compute = compute_cycles(units, ids, details, traffic.weights_read_from, log.read_latency_cycles)
+    compute = summed(np.where(is_op, compute, perf.ints("npu_cycles"))).clip(cycles // MOST_SPEED_UP, cycles)
     unit_row = units.positions(ids)
     uses_array, uses_output = (np.append(units.floats(f"{unit}_cycles"), 0)[unit_row] > 0 for unit in ("mac", "ao"))
     costs = {
         "cycles": cycles,
-        "compute_cycles": summed(np.where(is_op, compute, perf.ints("npu_cycles"))).clip(
-            cycles // MOST_SPEED_UP, cycles
-        ),
+        "compute_cycles": compute,
         "macs": summed(perf.ints("mac_count")),
         "mem_read_bytes": summed(traffic.crossing("read_bytes")),
         "mem_write_bytes": summed(traffic.crossing("write_bytes")),
@@ -110,6 +102,23 @@ def from_database(database: Database, log: Log, stated_cycles: Collection[float]
         leading_transposes=tuple(dict.fromkeys(layers[is_leading & (types == "Transpose")])),
         starved_input_layers=tuple(dict.fromkeys(layers[is_leading & is_starved & (types == "Conv2D")])),
     )
+
+
+def _model_layers(
+    perf: Table, source: Table, parent: np.ndarray
+) -> tuple[np.ndarray, list[str], np.ndarray, np.ndarray]:
+    """Each row's layer, the layers' names, and each row's type and index in the user's model.
+
+    Ops that Vela added on its own have no source, and stand alone.
+    """
+    source_row = source.positions(perf.ints("source_id"))
+    layer, _ = pd.factorize(np.where(source_row >= 0, source_row, -1 - parent))
+    types = np.where(source_row >= 0, np.append(source.text("operator"), "")[source_row], perf.text("operator"))
+    indices = np.append(source.ints("ext_key"), -1)[source_row]
+    last = np.zeros(layer.max() + 1, np.int64)
+    np.maximum.at(last, layer, np.arange(perf.rows))
+    labels = layer_names(perf.text("name")[last], types[last], np.where(indices >= 0, indices, perf.ints("id"))[last])
+    return layer, labels, types, indices
 
 
 def _outputs(names: np.ndarray, layers: np.ndarray, details: Table, traffic: Traffic) -> dict[str, Any]:

@@ -140,7 +140,7 @@ def test_the_legacy_core_has_cycles_and_no_bytes(small):
 
 
 def test_verdicts_hold_against_faster_memory(tmp_path):
-    score = verdicts.score(
+    score, _ = verdicts.score(
         [MODEL], [("ethos-u55-128", {}), ("ethos-u85-256", {})], verdicts.write_fast_config(tmp_path / "f.ini")
     )
     assert score.found >= 0.99
