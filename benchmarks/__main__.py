@@ -12,6 +12,7 @@ NAMES = (
     "records",
     "large_profile",
     "commands",
+    "html_report",
     "scaling",
 )
 

@@ -83,13 +83,19 @@ def _head(analysis: Analysis, width: int) -> Iterator[RenderableType]:
         edges = np.rint(bounds["share"].cumsum().to_numpy(float) * min(width, 80)).astype(int)
         cells = zip(bounds["bound"], np.diff(edges, prepend=0), strict=True)
         yield Text.assemble(*((_BAR_CHARACTERS[bound] * count, BOUND_COLOURS[bound]) for bound, count in cells))
-        yield Text("  ").join(
-            Text.assemble(
-                (_BAR_CHARACTERS[bound], BOUND_COLOURS[bound]),
-                f"\N{NO-BREAK SPACE}{bound}\N{NO-BREAK SPACE}{format_share(share)}",
-            )
-            for bound, share in zip(bounds["bound"], bounds["share"], strict=True)
-        )
+        yield from _legend(bounds, width)
+
+
+def _legend(bounds: pd.DataFrame, width: int) -> list[Text]:
+    """Wrapped between entries: rich would break at any space, even a no-break one."""
+    lines: list[Text] = []
+    for bound, share in zip(bounds["bound"], bounds["share"], strict=True):
+        entry = Text.assemble((_BAR_CHARACTERS[bound], BOUND_COLOURS[bound]), f" {bound} {format_share(share)}")
+        if lines and len(lines[-1]) + 2 + len(entry) <= width:
+            lines[-1].append("  ").append(entry)
+        else:
+            lines.append(entry)
+    return lines
 
 
 def _finding(analysis: Analysis, rank: int, *, remedies: int | None, brief: bool = False) -> list[RenderableType]:
