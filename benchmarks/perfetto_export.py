@@ -1,6 +1,7 @@
 """A million ops with four args each, against Perfetto's own builder, batched and interned."""
 
 import tempfile
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import TracePacket, Track
 from perfetto.trace_builder.proto_builder import TraceProtoBuilder
 
 import npuprof
-from benchmarks.harness import Row, side_by_side
+from benchmarks.harness import Pair, Row, side_by_side
 from benchmarks.synthetic import serial_ops
 
 ARGS = ("run_id", "cycles", "mem_read_bytes", "mem_write_bytes")
@@ -17,15 +18,16 @@ SLICES_PER_BUILDER = 2_000
 
 
 def with_builder(ops: pd.DataFrame, path: Path) -> None:
+    args = ops.columns[2:]
     ends = np.cumsum(ops["duration_ns"].to_numpy(np.int64))
-    columns = [ends - ops["duration_ns"], ends, ops["name"].cat.codes + 1, *(ops[arg] for arg in ARGS)]
+    columns = [ends - ops["duration_ns"], ends, ops["name"].cat.codes + 1, *(ops[arg] for arg in args)]
     builder = TraceProtoBuilder()
     first = builder.add_packet()
     first.trusted_packet_sequence_id, first.sequence_flags = 1, TracePacket.SEQ_INCREMENTAL_STATE_CLEARED
     first.track_descriptor.uuid = 1
     for iid, name in enumerate(ops["name"].cat.categories, 1):
         first.interned_data.event_names.add(iid=iid, name=name)
-    for iid, name in enumerate(ARGS, 1):
+    for iid, name in enumerate(args, 1):
         first.interned_data.debug_annotation_names.add(iid=iid, name=name)
 
     def event(time_ns: int, kind: int) -> TrackEvent:
@@ -37,27 +39,47 @@ def with_builder(ops: pd.DataFrame, path: Path) -> None:
         return track_event
 
     with path.open("wb") as file:
-        for count, (start, end, name_iid, *values) in enumerate(zip(*(c.tolist() for c in columns), strict=True), 1):
+        for written, (start, end, name_iid, *values) in enumerate(zip(*(c.tolist() for c in columns), strict=True), 1):
             begin = event(start, TrackEvent.TYPE_SLICE_BEGIN)
             begin.name_iid = name_iid
             for iid, value in enumerate(values, 1):
                 begin.debug_annotations.add(name_iid=iid, int_value=value)
             event(end, TrackEvent.TYPE_SLICE_END)
-            if count % SLICES_PER_BUILDER == 0:
+            if written % SLICES_PER_BUILDER == 0:
                 file.write(builder.serialize())
                 builder = TraceProtoBuilder()
         file.write(builder.serialize())
 
 
-def measure() -> list[Row]:
-    ops = serial_ops(runs=1_000, layers=1_000)[["name", "duration_ns", *ARGS]]
+def _timed(ops: pd.DataFrame) -> Pair:
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "trace.pftrace")
-        pair = side_by_side(
-            lambda: npuprof.from_frame(ops).to_perfetto(path, force=True), lambda: with_builder(ops, path), repeats=3
+        paths = (Path(folder, f"{number}.pftrace") for number in count())
+        return side_by_side(
+            lambda: npuprof.from_frame(ops).to_perfetto(next(paths)), lambda: with_builder(ops, next(paths))
         )
-    work = "Perfetto export, a million ops with four args each (ours adds analysis and two counters)"
-    return [Row(work, "the `perfetto` builder, batched and interned", str(pair), "10 times faster", pair.ratio <= 0.1)]
+
+
+def measure() -> list[Row]:
+    with_bytes = serial_ops(runs=1_000, layers=1_000)[["name", "duration_ns", *ARGS]]
+    # Under other names the same numbers make no bandwidth tracks, so both sides write the same events.
+    plain = _timed(with_bytes.rename(columns={"mem_read_bytes": "loads", "mem_write_bytes": "stores"}))
+    baseline = "the `perfetto` builder, batched and interned"
+    return [
+        Row(
+            "Perfetto export, a million ops with four args each",
+            baseline,
+            str(plain),
+            "10 times faster",
+            plain.ratio <= 0.1,
+        ),
+        Row(
+            "The same, with two million points of bandwidth too",
+            "the same, without them",
+            str(_timed(with_bytes)),
+            "",
+            True,
+        ),
+    ]
 
 
 if __name__ == "__main__":

@@ -3,15 +3,19 @@
 import os
 import re
 import time
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
+from typing import BinaryIO
 
 from npuprof.errors import StorageError
 
 PathLike = str | os.PathLike[str]
+Buffer = bytes | memoryview
 DEFAULT_FOLDER = Path("npuprof-out")
+_WRITES_AHEAD = 4
 
 
 @contextmanager
@@ -45,6 +49,24 @@ def new_file(path: PathLike, *, force: bool = False) -> Iterator[Path]:
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+@contextmanager
+def background_writer(file: BinaryIO) -> Iterator[Callable[[Buffer], None]]:
+    """Yields a `write` that returns at once, so that the next piece is made while the system takes this one."""
+    from concurrent.futures import Future, ThreadPoolExecutor
+
+    pending: deque[Future[int]] = deque()
+
+    def write(data: Buffer) -> None:
+        if len(pending) >= _WRITES_AHEAD:
+            pending.popleft().result()
+        pending.append(thread.submit(file.write, data))
+
+    with ThreadPoolExecutor(1) as thread:
+        yield write
+        for last in pending:
+            last.result()
 
 
 def new_default_folder(model: str) -> Path:

@@ -1,5 +1,6 @@
 """DataFrames to Arrow tables and back, with counters kept as 64-bit integers."""
 
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ import pyarrow.parquet as pq
 from npuprof.schema import has_data
 
 _READERS = 4
+_ROWS_PER_READ = 2**17
 _LABEL = pa.dictionary(pa.int32(), pa.string())
 
 
@@ -45,18 +47,32 @@ def read_parquet(path: Path) -> pd.DataFrame:
 
     def read(name: str) -> Any:
         with pq.ParquetFile(path, metadata=metadata, page_checksum_verification=True) as file:
+            if _is_counter(types[name]):
+                batches = file.iter_batches(_ROWS_PER_READ, columns=[name], use_threads=False)
+                return _counters((batch[name] for batch in batches), metadata.num_rows)
             return _pandas_column(file.read([name], use_threads=False)[name])
 
-    names = metadata.schema.to_arrow_schema().names
+    types = {field.name: field.type for field in metadata.schema.to_arrow_schema()}
     with ThreadPoolExecutor(min(pa.cpu_count(), _READERS)) as threads:
-        return pd.DataFrame(dict(zip(names, threads.map(read, names), strict=True)), copy=False)
+        return pd.DataFrame(dict(zip(types, threads.map(read, types), strict=True)), copy=False)
+
+
+def _is_counter(kind: pa.DataType) -> bool:
+    return pa.types.is_integer(kind) and kind != pa.uint64()
+
+
+def _counters(chunks: Iterable[pa.Array], rows: int) -> pd.arrays.IntegerArray:
+    values, unknown, filled = np.empty(rows, np.int64), np.zeros(rows, bool), 0
+    for chunk in chunks:
+        part = slice(filled, filled := filled + len(chunk))
+        if chunk.null_count:
+            unknown[part] = chunk.is_null().to_numpy(zero_copy_only=False)
+        values[part] = (chunk.fill_null(0) if chunk.null_count else chunk).to_numpy()
+    return pd.arrays.IntegerArray(values[:filled], unknown[:filled])
 
 
 def _pandas_column(column: pa.ChunkedArray) -> Any:
-    if pa.types.is_integer(column.type) and column.type != pa.uint64():
-        chunks = (column.fill_null(0) if column.null_count else column).chunks
-        values = np.concatenate([np.empty(0, np.int64), *(chunk.to_numpy() for chunk in chunks)])
-        unknown = column.is_null().to_numpy() if column.null_count else np.zeros(len(column), bool)
-        return pd.arrays.IntegerArray(values, np.require(unknown, requirements="W"))
+    if _is_counter(column.type):
+        return _counters(column.chunks, len(column))
     nullable = {pa.uint64(): pd.UInt64Dtype(), pa.bool_(): pd.BooleanDtype(), pa.float64(): pd.Float64Dtype()}
     return column.to_pandas(types_mapper=nullable.get).array

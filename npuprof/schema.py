@@ -89,6 +89,11 @@ def has_data(column: pd.Series) -> bool:
     return not column.array.isna().all()
 
 
+def counts(values: Any) -> np.ndarray:
+    """A nullable array as int64, with 0 for unknown. Not copied if all are known."""
+    return values.to_numpy(np.int64, na_value=0) if values.isna().any() else np.asarray(values, np.int64)
+
+
 def null_column(dtype: str, rows: int) -> Any:
     """An all-unknown column. Its zeros are never touched, so they take no real memory."""
     if dtype == LABEL:

@@ -49,12 +49,13 @@ def attribute(capture: Capture, sample: Sample) -> Attribution | None:
     if start is None or critical:
         run_extent = sample.by_run(attributed.values)
     else:
-        end = start + elapsed.values
-        run_extent = np.zeros(sample.run_count, np.int64)
-        np.maximum.at(run_extent, sample.run, end)
-        if not _one_after_another(sample.run, start, end):
-            attributed = Counts(_split_instants(sample, start, end), elapsed.known)
-        del end
+        run_extent, is_serial = np.zeros(sample.run_count, np.int64), True
+        for part in sample.parts(overlap=1):
+            run, end = sample.run[part], start[part] + elapsed.values[part]
+            np.maximum.at(run_extent, run, end)
+            is_serial = is_serial and _one_after_another(run, start[part], end)
+        if not is_serial:
+            attributed = Counts(_split_instants(sample, start, elapsed.values), elapsed.known)
     stated = capture.runs[time_column].to_numpy(np.int64, na_value=0)[sample.run_rows]
     run_total = np.maximum(stated, run_extent)
     share = (1 / (np.maximum(run_total, 1.0) * max(np.count_nonzero(run_extent), 1)))[sample.run]
@@ -101,7 +102,7 @@ class Sweep:
 
 
 def _sweep_runs(
-    run: np.ndarray, start: np.ndarray, end: np.ndarray, per_op: Callable[[Sweep, slice | np.ndarray], np.ndarray]
+    run: np.ndarray, start: np.ndarray, elapsed: np.ndarray, per_op: Callable[[Sweep, slice | np.ndarray], np.ndarray]
 ) -> np.ndarray:
     """A value for every op. `per_op` is given a sweep over a few whole runs, and which ops those are."""
     order = None if (run[1:] >= run[:-1]).all() else np.argsort(run, kind="stable")
@@ -111,7 +112,7 @@ def _sweep_runs(
 
     def fill(first: int, last: int) -> None:
         ops = slice(first, last) if order is None else order[first:last]
-        values[ops] = per_op(Sweep(run[ops], start[ops], end[ops]), ops)
+        values[ops] = per_op(Sweep(run[ops], start[ops], start[ops] + elapsed[ops]), ops)
 
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as threads:
         list(threads.map(fill, cuts[:-1], cuts[1:]))
@@ -125,10 +126,10 @@ def union_parts(group: np.ndarray, start: np.ndarray, elapsed: np.ndarray) -> np
         running = np.cumsum(sweep.step, dtype=np.int32)
         return sweep.totals_by_op(sweep.lengths * (running > 0) / np.maximum(running, 1))
 
-    return _sweep_runs(group, start, start + elapsed, parts)
+    return _sweep_runs(group, start, elapsed, parts)
 
 
-def _split_instants(sample: Sample, start: np.ndarray, end: np.ndarray) -> np.ndarray:
+def _split_instants(sample: Sample, start: np.ndarray, elapsed: np.ndarray) -> np.ndarray:
     """Each instant goes in equal parts to the compute ops running, or else to the transfers, or else to the rest."""
     tiers = [sample.has_label("kind", *kinds) for kinds in (("compute", "host"), ("transfer",), ("other",))]
 
@@ -142,4 +143,4 @@ def _split_instants(sample: Sample, start: np.ndarray, end: np.ndarray) -> np.nd
                 unclaimed = unclaimed - claimed
         return attributed
 
-    return _sweep_runs(sample.run, start, end, parts)
+    return _sweep_runs(sample.run, start, elapsed, parts)

@@ -1,5 +1,6 @@
 """The ops that analysis looks at, as arrays, and their sums by run and by layer."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,6 +10,7 @@ import pandas as pd
 from npuprof.capture import Capture, run_blocks
 
 SPREAD = (0.05, 0.5, 0.95)
+_OPS_AT_ONCE = 2**16  # so that a temporary stays in the processor's cache
 
 
 def good_runs(runs: pd.DataFrame) -> np.ndarray:
@@ -42,9 +44,9 @@ class Sample:
         labels = self.ops["layer"].array
         codes = labels.codes[self.rows]
         in_order = pd.unique(codes)
-        index_of_code = np.zeros(len(labels.categories), np.intp)
+        index_of_code = np.zeros(len(labels.categories), codes.dtype)
         index_of_code[in_order] = np.arange(len(in_order))
-        self.layer = index_of_code[codes]
+        self.layer = codes if (in_order == np.arange(len(in_order))).all() else index_of_code[codes]
         self.layer_names = labels.categories[in_order]  # in the order that they first ran
         self.layer_count = len(in_order)
         self._block_ends = np.cumsum(lengths[kept])
@@ -78,17 +80,18 @@ class Sample:
         return self.ops[column].array[self.rows][op_indices]
 
     def by_run(self, values: np.ndarray) -> np.ndarray:
-        return _sums(self.run, values, self.run_count)
+        return self._sums(lambda part: self.run[part], values, self.run_count)
 
-    def by_layer(self, values: np.ndarray) -> np.ndarray:
-        return _sums(self.layer, values, self.layer_count)
+    def by_layer(self, values: np.ndarray, only: np.ndarray | None = None) -> np.ndarray:
+        return self._sums(lambda part: self.layer[part], values, self.layer_count, only)
 
     def layer_has(self, ops: np.ndarray | None) -> np.ndarray:
         """Which layers have any of these ops; None stands for all ops."""
         if ops is None or ops.all():
             return np.ones(self.layer_count, bool)
         found = np.zeros(self.layer_count, bool)
-        found[np.compress(ops, self.layer)] = True
+        for part in self.parts():
+            found[np.compress(ops[part], self.layer[part])] = True
         return found
 
     def mean_per_run(self, counts: Counts | None) -> pd.arrays.IntegerArray:
@@ -102,40 +105,54 @@ class Sample:
         """The 5th percentile, median and 95th percentile of each layer's total in one inference."""
         if counts is None:
             return [_unknown(self.layer_count) for _ in SPREAD]
-        common, cells = self._grid
-        totals = _sums(cells, counts.values, (common.sum() + 1) * self.run_count).reshape(-1, self.run_count)[:-1]
-        totals = totals if totals.dtype.kind == "i" else np.rint(totals, out=totals)
-        totals = totals.astype(np.int32 if totals.max(initial=0) < 2**31 else np.int64)  # the narrower sorts faster
+        common = self._is_common
+        totals = self._sums(self._cells, counts.values, (common.sum() + 1) * self.run_count)
+        totals = totals.reshape(-1, self.run_count)[:-1]
         totals.sort(axis=1)
         # A run that does not know a layer's value holds 0 for it, which has sorted to the front.
         blanks = np.minimum(self._blank_runs(counts.known)[common], self.run_count - 1)
         rows, unknown, spread = np.arange(len(totals)), ~self.layer_has(counts.known), []
         for quantile in SPREAD:
             position = blanks + quantile * (self.run_count - 1 - blanks)
-            low, high = (totals[rows, bound(position).astype(int)] for bound in (np.floor, np.ceil))
+            low, high = (_whole(totals[rows, bound(position).astype(int)]) for bound in (np.floor, np.ceil))
             values = np.zeros(self.layer_count, np.int64)
             values[common] = low + np.rint((high - low) * (position % 1)).astype(np.int64)
             spread.append(pd.arrays.IntegerArray(values, unknown.copy()))
         return spread
 
+    def parts(self, overlap: int = 0) -> Iterator[slice]:
+        return (slice(first, first + _OPS_AT_ONCE + overlap) for first in range(0, self.op_count, _OPS_AT_ONCE))
+
+    def _sums(
+        self, groups: Callable[[slice], np.ndarray], values: np.ndarray, size: int, only: np.ndarray | None = None
+    ) -> np.ndarray:
+        totals = np.zeros(size, np.result_type(values, np.int64))
+        for part in self.parts():
+            np.add.at(totals, groups(part), values[part] if only is None else values[part] * only[part])
+        return totals
+
     @cached_property
-    def _grid(self) -> tuple[np.ndarray, np.ndarray]:
-        """Which layers get a row in a grid of layers by runs, and each op's cell.
+    def _is_common(self) -> np.ndarray:
+        """Which layers get a row in a grid of layers by runs.
 
         A layer seen in under 5% of runs has percentiles of 0. All such share a spare last row, which keeps the grid
         within a small multiple of the ops.
         """
-        common = np.bincount(self.layer, minlength=self.layer_count) >= int((1 - SPREAD[-1]) * self.run_count)
-        row_start = np.where(common, np.cumsum(common) - 1, common.sum()) * self.run_count
-        cells = row_start[self.layer]
-        cells += self.run
-        return common, cells
+        return self.by_layer(np.broadcast_to(1, self.op_count)) >= int((1 - SPREAD[-1]) * self.run_count)
+
+    @cached_property
+    def _row_start(self) -> np.ndarray:
+        common = self._is_common
+        return np.where(common, np.cumsum(common) - 1, common.sum()) * self.run_count
+
+    def _cells(self, ops: slice) -> np.ndarray:
+        return self._row_start.take(self.layer[ops]) + self.run[ops]
 
     def _blank_runs(self, known: np.ndarray | None) -> np.ndarray:
         """For each layer, the number of runs in which it ran with no value known."""
         blanks = np.zeros(self.layer_count, np.int64)
         if known is not None:
-            common, cells = self._grid
+            common, cells = self._is_common, self._cells(slice(None))
             is_blank = np.zeros((common.sum() + 1) * self.run_count, bool)
             is_blank[cells[~known]] = True
             is_blank[cells[known]] = False
@@ -152,10 +169,8 @@ def _rows_of(lengths: np.ndarray, kept: np.ndarray) -> slice | np.ndarray:
     return slice(first, first + int(lengths[kept].sum()))
 
 
-def _sums(groups: np.ndarray, values: np.ndarray, size: int) -> np.ndarray:
-    totals = np.zeros(size, np.result_type(values, np.int64))
-    np.add.at(totals, groups, values)
-    return totals
+def _whole(values: np.ndarray) -> np.ndarray:
+    return values if values.dtype.kind == "i" else np.rint(values).astype(np.int64)
 
 
 def _unknown(size: int) -> pd.arrays.IntegerArray:

@@ -1,5 +1,6 @@
 """What each layer costs in one inference: the numbers that verdicts are reached from."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -28,11 +29,12 @@ def layer_totals(capture: Capture, sample: Sample, time: Attribution | None) -> 
     totals: Columns = {"layer": sample.layer_names.to_numpy(object)}
     totals |= {f"has_{kind}": sample.layer_has(ops) for kind, ops in is_kind.items()}
     totals |= _descriptions(sample, time, is_kind["compute"] | is_kind["host"])
-    totals |= _times(capture, sample, time)
-    totals |= _shares(sample, time, is_kind["transfer"])
-    for column in ("mem_read_bytes", "mem_write_bytes", "macs", "vector_ops", "work_cycles"):
-        totals[column] = sample.mean_per_run(sample.counts(column))
-    return totals | _vendor_split(sample)
+    with ThreadPoolExecutor(1) as thread:  # the two halves take about as long
+        times = thread.submit(_times, capture, sample, time)
+        totals |= _shares(sample, time, is_kind["transfer"]) | _vendor_split(sample)
+        for column in ("mem_read_bytes", "mem_write_bytes", "macs", "vector_ops", "work_cycles"):
+            totals[column] = sample.mean_per_run(sample.counts(column))
+    return totals | times.result()
 
 
 def _descriptions(sample: Sample, time: Attribution | None, is_work: np.ndarray) -> Columns:
@@ -70,7 +72,9 @@ def _times(capture: Capture, sample: Sample, time: Attribution | None) -> Column
     elif time:
         duration_ns = time.attributed
         if cycles and not time.is_serial:
-            cycles = Counts(cycles.values * (duration_ns.values / np.maximum(time.elapsed.values, 1)), cycles.known)
+            scaled = np.maximum(time.elapsed.values, 1.0)  # reused, since there can be millions of ops
+            np.divide(duration_ns.values, scaled, out=scaled)
+            cycles = Counts(np.multiply(scaled, cycles.values, out=scaled), cycles.known)
     names = ("duration_p05_ns", "duration_ns", "duration_p95_ns", "cycles_p05", "cycles", "cycles_p95")
     return dict(zip(names, (*sample.spread_per_run(duration_ns), *sample.spread_per_run(cycles)), strict=True))
 
@@ -83,13 +87,13 @@ def _shares(sample: Sample, time: Attribution | None, is_transfer: np.ndarray) -
     timed = np.where(sample.layer_has(time.attributed.known), 1, np.nan)
     shares["share"] = sample.by_layer(time.share) * timed
     if (is_vector := sample.has_label("engine_class", "vector")).any():
-        shares["vector_share"] = sample.by_layer(time.share * is_vector)
+        shares["vector_share"] = sample.by_layer(time.share, only=is_vector)
     # Copies made by the host say nothing of what the NPU waits for.
     is_dma = is_transfer & ~sample.has_label("engine_class", "cpu")
     if time.shows_overlap and is_dma.any():
-        transfer_time = sample.by_layer(time.elapsed.values * is_dma) * _unshared_part(sample, time, is_dma)
-        shares["exposed_share"] = sample.by_layer(time.share * is_dma) * timed
-        shares["exposed_part"] = ratio(sample.by_layer(time.attributed.values * is_dma), transfer_time)
+        transfer_time = sample.by_layer(time.elapsed.values, only=is_dma) * _unshared_part(sample, time, is_dma)
+        shares["exposed_share"] = sample.by_layer(time.share, only=is_dma) * timed
+        shares["exposed_part"] = ratio(sample.by_layer(time.attributed.values, only=is_dma), transfer_time)
         shares["transfer_time"] = transfer_time / sample.run_count
     return shares
 
@@ -116,6 +120,6 @@ def _vendor_split(sample: Sample) -> Columns:
         known &= True if counts.known is None else counts.known
     scale = np.where(sample.layer_has(known), 1 / sample.run_count, np.nan)
     return {
-        "split_cycles": sample.by_layer(cycles.values * known) * scale,
-        "stall_cycles": sample.by_layer(np.maximum(cycles.values - compute.values, 0) * known) * scale,
+        "split_cycles": sample.by_layer(cycles.values, only=known) * scale,
+        "stall_cycles": sample.by_layer(np.maximum(cycles.values - compute.values, 0), only=known) * scale,
     }

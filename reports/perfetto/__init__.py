@@ -1,6 +1,6 @@
 """A Perfetto trace: a slice per run and per op, on a track per engine, with bandwidth and memory counters."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -16,14 +16,15 @@ from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import (
 from npuprof.analysis import Analysis
 from npuprof.analysis.timeline import Layout, live_bytes_in_run
 from npuprof.errors import InputError
+from npuprof.files import Buffer, background_writer
 from npuprof.reports.headline import sources_text, target_text
+from npuprof.reports.perfetto.bandwidth import rate_changes
 from npuprof.reports.perfetto.lanes import assign_lanes
-from npuprof.reports.perfetto.packets import Fields, Only, write_rows
-from npuprof.schema import has_data
+from npuprof.reports.perfetto.packets import Fields, Only, encode_rows
+from npuprof.schema import counts, has_data
 
 _ROOT = 1
 _SEQUENCE = {"trusted_packet_sequence_id": 1, "sequence_flags": TracePacket.SEQ_NEEDS_INCREMENTAL_STATE}
-_RATE_STEPS = 2**24  # rates are summed as whole steps, so that they return to exactly 0
 
 
 def write_trace(analysis: Analysis, file: BinaryIO, run_rows: Sequence[int] | np.ndarray | None = None) -> None:
@@ -35,11 +36,12 @@ def write_trace(analysis: Analysis, file: BinaryIO, run_rows: Sequence[int] | np
     if run_rows is not None:
         chosen[np.asarray(run_rows, int)] = True
     op_rows = slice(None) if chosen.all() else np.flatnonzero(chosen[layout.op_run])
-    trace = _TraceFile(file, *_root_texts(analysis, layout))
-    _write_runs(trace, analysis, layout, np.flatnonzero(chosen))
-    _write_ops(trace, analysis, layout, op_rows)
-    _write_bandwidth(trace, analysis, layout, op_rows)
-    _write_memory(trace, analysis, layout, chosen)
+    with background_writer(file) as write_bytes:
+        trace = _TraceFile(write_bytes, *_root_texts(analysis, layout))
+        _write_runs(trace, analysis, layout, np.flatnonzero(chosen))
+        _write_ops(trace, analysis, layout, op_rows)
+        _write_bandwidth(trace, analysis, layout, op_rows)
+        _write_memory(trace, analysis, layout, chosen)
 
 
 def _root_texts(analysis: Analysis, layout: Layout) -> tuple[str, str]:
@@ -56,8 +58,8 @@ def _root_texts(analysis: Analysis, layout: Layout) -> tuple[str, str]:
 class _TraceFile:
     """Descriptors and interned text go through Perfetto's own classes; events go by column."""
 
-    def __init__(self, file: BinaryIO, name: str, description: str) -> None:
-        self._file = file
+    def __init__(self, write_bytes: Callable[[Buffer], None], name: str, description: str) -> None:
+        self._write_bytes = write_bytes
         self._last_id = _ROOT  # one series serves tracks and every kind of interned text
         root = TrackDescriptor(uuid=_ROOT, name=name, description=description, child_ordering=TrackDescriptor.EXPLICIT)
         self._write(TracePacket(track_descriptor=root), TracePacket.SEQ_INCREMENTAL_STATE_CLEARED)
@@ -114,13 +116,13 @@ class _TraceFile:
         finish = {"type": TrackEvent.TYPE_SLICE_END, "track_uuid": uuid}
         self._events([_event(start[order], begin), Only(timed, _event(end[order], finish))], len(lane))
 
-    def counter(self, name: str, unit: CounterDescriptor, time: np.ndarray, values: np.ndarray) -> None:
-        event = {"type": TrackEvent.TYPE_COUNTER, "track_uuid": self.track(name, unit), "double_counter_value": values}
+    def counter(self, track: int, time: np.ndarray, values: np.ndarray) -> None:
+        event = {"type": TrackEvent.TYPE_COUNTER, "track_uuid": track, "double_counter_value": values}
         self._events([_event(time, event)], len(time))
 
     def _arg(self, name: str, values: Any) -> Only:
         if values.dtype.kind in "iub":
-            value = {"bool_value" if values.dtype.kind == "b" else "int_value": values.to_numpy(np.int64, na_value=0)}
+            value = {"bool_value" if values.dtype.kind == "b" else "int_value": counts(values)}
         elif values.dtype.kind == "f":
             value = {"double_value": values.to_numpy(float, na_value=0)}
         else:
@@ -130,11 +132,12 @@ class _TraceFile:
         return Only(~np.asarray(values.isna()), {"name_iid": self.intern("debug_annotation_names", [name]), **value})
 
     def _events(self, packets: list[Any], rows: int) -> None:
-        write_rows(self._file, Trace.DESCRIPTOR, {"packet": packets}, rows)
+        for batch in encode_rows(Trace.DESCRIPTOR, {"packet": packets}, rows):
+            self._write_bytes(batch)
 
     def _write(self, packet: TracePacket, flags: int = 0) -> None:
         packet.MergeFrom(TracePacket(trusted_packet_sequence_id=1, sequence_flags=_SEQUENCE["sequence_flags"] | flags))
-        self._file.write(Trace(packet=[packet]).SerializeToString())
+        self._write_bytes(Trace(packet=[packet]).SerializeToString())
 
 
 def _event(time: np.ndarray, event: Fields) -> Fields:
@@ -173,23 +176,15 @@ def _write_ops(trace: _TraceFile, analysis: Analysis, layout: Layout, rows: np.n
 
 
 def _write_bandwidth(trace: _TraceFile, analysis: Analysis, layout: Layout, rows: np.ndarray | slice) -> None:
-    """Each op's bytes spread evenly over its time, summed over the ops that run together."""
     ops = analysis.capture.ops
     ways = {way: ops[f"mem_{way}_bytes"] for way in ("read", "write") if has_data(ops[f"mem_{way}_bytes"])}
     start, end = layout.op_start[rows], layout.op_end[rows]
     if not ways or not start.size:
         return
-    points = np.r_[start, end]
-    order = np.argsort(points, kind="stable")
-    points = points[order]
-    last_at_instant = np.flatnonzero(np.r_[points[1:] != points[:-1], True])
-    time, steps_per_byte = points[last_at_instant], _RATE_STEPS / np.maximum(end - start, 1) * (end > start)
     unit = CounterDescriptor(unit_name="GB/s" if layout.unit == "ns" else "B/cycle", y_axis_share_key="bandwidth")
-    for way, moved in ways.items():
-        rate = np.rint(moved.to_numpy(np.int64, na_value=0)[rows] * steps_per_byte)
-        level = np.cumsum(np.r_[rate, -rate][order])[last_at_instant]
-        changes = np.r_[True, level[1:] != level[:-1]]
-        trace.counter(f"Memory {way} bandwidth", unit, time[changes], level[changes] / _RATE_STEPS)
+    tracks = [trace.track(f"Memory {way} bandwidth", unit) for way in ways]
+    for index, time, rates in rate_changes(start, end, [counts(moved.array[rows]) for moved in ways.values()]):
+        trace.counter(tracks[index], time, rates)
 
 
 def _write_memory(trace: _TraceFile, analysis: Analysis, layout: Layout, chosen: np.ndarray) -> None:
@@ -206,4 +201,8 @@ def _write_memory(trace: _TraceFile, analysis: Analysis, layout: Layout, chosen:
             name, time, values = f"{memory} live", curve["time"], curve["live_bytes"]
         else:
             name, time, values = f"{memory} at its peak", [layout.run_start[run_row]], [peak_bytes]
-        trace.counter(name, unit, np.r_[time, layout.run_end[run_row]].astype(np.int64), np.r_[values, 0].astype(float))
+        trace.counter(
+            trace.track(name, unit),
+            np.r_[time, layout.run_end[run_row]].astype(np.int64),
+            np.r_[values, 0].astype(float),
+        )

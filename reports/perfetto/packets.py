@@ -4,9 +4,9 @@ Field numbers and types come from the message's descriptor. Within a batch a var
 column's largest value, which protobuf allows, so that every row has the same layout.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 from google.protobuf.descriptor import Descriptor, FieldDescriptor
@@ -33,11 +33,11 @@ class _Piece:
     where: np.ndarray | None = None
 
 
-def write_rows(file: BinaryIO, message: Descriptor, fields: Fields, rows: int) -> None:
-    """Write one `message` per row. Messages that follow each other read as one, with their lists joined."""
+def encode_rows(message: Descriptor, fields: Fields, rows: int) -> Iterator[memoryview]:
+    """One `message` per row, in batches. Messages that follow each other read as one, with their lists joined."""
     for first in range(0, rows, _ROWS_AT_ONCE):
         batch = slice(first, min(first + _ROWS_AT_ONCE, rows))
-        file.write(_assemble(_message(message, fields, batch), batch.stop - first).data)
+        yield _assemble(_message(message, fields, batch), batch.stop - first).data
 
 
 def _message(message: Descriptor, fields: Fields, batch: slice) -> list[_Piece]:

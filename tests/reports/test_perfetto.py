@@ -13,6 +13,7 @@ from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace, TrackEvent
 import npuprof
 from npuprof import NpuprofError
 from npuprof.reports.perfetto import write_trace
+from npuprof.reports.perfetto.bandwidth import rate_changes
 from npuprof.reports.perfetto.lanes import assign_lanes
 from npuprof.targets import Target
 from tests.support import ROOT, SAMPLES, profile_of
@@ -123,6 +124,21 @@ def test_counters_sum_overlapping_transfers_and_follow_live_bytes(query):
         "Memory read bandwidth": [[0, 2], [50, 2.5], [100, 0.5], [150, 0]],
         "SRAM live": [[0, 64], [50, 96], [150, 0]],
     }
+
+
+@pytest.mark.parametrize("gap", [-5, 0, 5])
+def test_bandwidth_is_right_across_the_parts_of_a_long_capture(gap):
+    """Ops of 10 ns that overlap, touch or leave room, and move 10, 20 or 30 bytes in turn."""
+    start = np.arange(70_000) * (10 + gap)
+    moved_bytes = 10 * (1 + np.arange(len(start)) % 3)
+
+    _, times, rates = zip(*rate_changes(start, start + 10, [moved_bytes]), strict=True)
+
+    per_ns = np.zeros(start[-1] + 11)
+    np.add.at(per_ns, start[:, None] + np.arange(10), moved_bytes[:, None] / 10)
+    time = np.concatenate(times)
+    assert (np.diff(time) > 0).all()
+    assert (np.repeat(np.concatenate(rates), np.diff(time, append=len(per_ns))) == per_ns).all()
 
 
 def test_the_trace_decodes_with_perfettos_protos_and_can_hold_some_runs_only():
