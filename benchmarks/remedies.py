@@ -22,52 +22,22 @@ from npuprof.collectors.vela import edits
 WORTHWHILE, OF_THE_STAKE = 0.01, 0.25  # a remedy helps if it saves this much of the whole, or of what was at stake
 GOAL = 0.8  # of the times that a kind is printed
 Change = Callable[[bytes, list[int]], bytes | None]  # is given the indices of the finding's ops
+_WITH_WEIGHTS = (schema.Conv2DOptionsT, schema.DepthwiseConv2DOptionsT, schema.FullyConnectedOptionsT)
 
 
-def _rewritten(change: Callable[[Any, Any], bool]) -> Change:
-    """Applies `change(model, op)` to each op; it says whether it did anything."""
-
-    def apply(data: bytes, indices: list[int]) -> bytes | None:
-        model = schema.ModelT.InitFromPackedBuf(data)
-        changed = [change(model, model.subgraphs[0].operators[index]) for index in indices]
-        builder = flatbuffers.Builder()
-        builder.Finish(model.Pack(builder), b"TFL3")
-        return bytes(builder.Output()) if any(changed) else None
-
-    return apply
-
-
-def _weights(model: Any, op: Any, *options: type) -> tuple[Any, np.ndarray] | None:
-    if not isinstance(op.builtinOptions, options):
-        return None
-    tensor = model.subgraphs[0].tensors[op.inputs[1]]
-    return tensor, model.buffers[tensor.buffer].data.view(np.int8).reshape(tensor.shape)
-
-
-def _prune(model: Any, op: Any) -> bool:
-    """The smaller half of the weights become zero."""
-    if found := _weights(
-        model, op, schema.Conv2DOptionsT, schema.DepthwiseConv2DOptionsT, schema.FullyConnectedOptionsT
-    ):
-        sizes = np.abs(found[1].astype(int))
-        model.buffers[found[0].buffer].data = (found[1] * (sizes > np.median(sizes))).ravel().view(np.uint8)
-    return found is not None
-
-
-def _make_ordinary(model: Any, op: Any) -> bool:
-    """A depthwise convolution becomes the ordinary one that gives the same result."""
-    if not (found := _weights(model, op, schema.DepthwiseConv2DOptionsT)):
-        return False
-    tensor, weights = found
-    full = np.einsum("hwc,oc->ohwc", weights[0], np.eye(weights.shape[3], dtype=np.int8))
-    tensor.shape, tensor.shapeSignature, tensor.quantization.quantizedDimension = list(full.shape), None, 0
-    model.buffers[tensor.buffer].data = full.ravel().view(np.uint8)
-    options = {name: value for name, value in vars(op.builtinOptions).items() if name != "depthMultiplier"}
-    op.builtinOptions, op.builtinOptionsType = schema.Conv2DOptionsT(**options), schema.BuiltinOptions.Conv2DOptions
-    code = schema.BuiltinOperator.CONV_2D
-    model.operatorCodes.append(schema.OperatorCodeT(deprecatedBuiltinCode=code, builtinCode=code))
-    op.opcodeIndex = len(model.operatorCodes) - 1
-    return True
+def _pruned(data: bytes, indices: list[int]) -> bytes | None:
+    """The smaller half of each op's weights become zero."""
+    model = schema.ModelT.InitFromPackedBuf(data)
+    graph = model.subgraphs[0]
+    ops = [op for index in indices if isinstance((op := graph.operators[index]).builtinOptions, _WITH_WEIGHTS)]
+    for op in ops:
+        buffer = model.buffers[graph.tensors[op.inputs[1]].buffer]
+        weights = buffer.data.view(np.int8)
+        sizes = np.abs(weights.astype(int))
+        buffer.data = (weights * (sizes > np.median(sizes))).view(np.uint8)
+    builder = flatbuffers.Builder()
+    builder.Finish(model.Pack(builder), b"TFL3")
+    return bytes(builder.Output()) if ops else None
 
 
 def _channels_last(data: bytes, indices: list[int]) -> bytes | None:
@@ -83,9 +53,8 @@ def _padded(data: bytes, indices: list[int]) -> bytes | None:
 # By words of the remedy. One that has neither settings nor a change here is counted, but cannot be scored.
 _CHANGES: dict[str, Change] = {
     "channels-last|own layout": _channels_last,
-    "pad the input|multiple of the NPU's alignment": _padded,
-    "prun(e|ing)": _rewritten(_prune),
-    "ordinary convolutions": _rewritten(_make_ordinary),
+    "pad the input": _padded,
+    "prun(e|ing)": _pruned,
 }
 
 

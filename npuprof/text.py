@@ -4,6 +4,7 @@ import re
 
 # Control characters can move a terminal's cursor, and direction overrides can reorder a line.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_COUNTED = re.compile(r"([A-Za-z])[A-Za-z_]+(\.\d+)")  # layers.2 can stand as l.2
 
 
 def printable(text: object) -> str:
@@ -14,9 +15,11 @@ def printable(text: object) -> str:
 def shorten(text: str, length: int) -> str:
     """Keep what tells names apart: their ends, and the parts of a path that are numbered."""
     parts = text.split("/") if text.count("/") < 50 and " " not in text else [text]
-    for index, part in enumerate(parts[:-1]):
-        if len(text) > length and not any(map(str.isdigit, part)):
-            parts[index] = "…"
+    dropped = [(index, "…") for index, part in enumerate(parts[:-1]) if not any(map(str.isdigit, part))]
+    counted = [(index, m[1] + m[2]) for index, part in enumerate(parts[:-1]) if (m := _COUNTED.fullmatch(part))]
+    for index, stand_in in (*dropped, *reversed(counted[1:])):
+        if len(text) > length:
+            parts[index] = stand_in
             text = re.sub("(…/)+", "…/", "/".join(parts))
     if len(text) <= length:
         return text

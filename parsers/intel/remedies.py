@@ -13,7 +13,6 @@ _FOR_FP16 = (
 _FOR_ANY = (
     Remedy("scattered", "model change", "merge these small ops, since every transfer has a fixed cost."),
     Remedy("vector_unit", "model change", "run fewer of these ops, or on less data; a faster DPU would not help."),
-    Remedy("low_utilization", "model change", "use dense layers whose channel counts are multiples of 16."),
 )
 _LOOKUP = "do this lookup on the CPU and pass its result in as an input."
 _CONVERSION = "give the model FP16 inputs and outputs with PrePostProcessor, so that the NPU converts nothing."

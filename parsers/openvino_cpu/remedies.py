@@ -7,6 +7,5 @@ REMEDIES = (
     Remedy("activations_spill", "model change", "use a smaller batch or resolution, so that these fit the cache."),
     Remedy("bandwidth", "model change", "quantise to int8, or fuse these layers with their neighbours."),
     Remedy("data_movement", "model change", "keep one layout and precision through the model, so that these go away."),
-    Remedy("low_utilization", "model change", "use fewer, larger layers, with channels in multiples of 16."),
     Remedy("arithmetic", "model change", "quantise float layers to int8, or do less arithmetic."),
 )

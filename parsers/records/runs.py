@@ -10,6 +10,8 @@ from npuprof import schema
 from npuprof.capture import Capture, make_capture, run_blocks
 from npuprof.errors import InputError
 from npuprof.parsers.records.columns import RUN_COLUMNS
+from npuprof.text import shorten
+from npuprof.units import plural
 
 
 def ops_with_runs(capture: Capture) -> pd.DataFrame:
@@ -55,7 +57,24 @@ def capture_of(ops: pd.DataFrame, notes: tuple[str, ...], *, model: str, source:
     capture = make_capture(ops=ops.drop(columns=run_columns), **fields)
     figures = _run_figures(ops[run_columns], capture.ops["run_id"])
     runs = schema.conform("runs", capture.runs.assign(**figures))
-    return replace(capture, runs=runs.fillna({"warmup": False, "status": "ok"}))
+    capture = replace(capture, runs=runs.fillna({"warmup": False, "status": "ok"}))
+    return replace(capture, incomplete=_untimed_ops(capture))
+
+
+def _untimed_ops(capture: Capture) -> tuple[str, ...]:
+    """Where the latency is the ops' sum, an empty cell must not pass for no time. Analysis speaks for fallbacks."""
+    runs, ops = capture.runs, capture.ops
+    column = next((name for name in ("duration_ns", "cycles") if schema.has_data(ops[name])), None)
+    if column is None or schema.has_data(runs[column]) or not ops[column].hasnans:
+        return ()
+    counted = runs["run_id"][(runs["status"] == "ok") & ~runs["warmup"]]
+    untimed = ops[ops[column].isna()]
+    names = untimed["name"][untimed["run_id"].isin(counted) & untimed["kind"].isin(["compute", "transfer"])]
+    if names.empty:
+        return ()
+    return (
+        f"The latency leaves out {plural(len(names), 'row')} with no {column}, such as {shorten(names.iloc[0], 60)}.",
+    )
 
 
 def with_cut_run_failed(capture: Capture, open_column: str | None) -> Capture:

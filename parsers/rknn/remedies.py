@@ -11,11 +11,6 @@ _ALWAYS = (
         "replace these ops, or end the model before them with load_onnx(outputs=...) and do the rest in your program.",
     ),
     Remedy(
-        "low_utilization",
-        "model change",
-        "use fewer, wider convolutions: depthwise ones and those with few channels leave the array partly empty.",
-    ),
-    Remedy(
         "data_movement",
         "model change",
         "use fewer splits, concatenations and transposes, or do them on smaller tensors: each goes through DDR.",

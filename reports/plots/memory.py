@@ -21,11 +21,11 @@ _CAPACITY_IN_VIEW = 2.5  # times what is used; further up, the capacity would fl
 
 
 def mapped_memories(analysis: Analysis) -> list[str]:
-    """Those with lifetimes first, and of them the fast and the full. One resident block needs no map."""
+    """Those with lifetimes first, and of them the fast and the full. A single block needs no map."""
     usage = analysis.memory.usage
     counts = usage["memory"].map(analysis.capture.tensors["memory"].fillna("memory").value_counts()).fillna(0)
     usage = usage.assign(changes=usage["peak_step"].notna(), fast=usage["fast"].fillna(False))
-    usage = usage[(usage["peak_bytes"].fillna(0) > 0) & (usage["changes"] | (counts > 1))]
+    usage = usage[(usage["peak_bytes"].fillna(0) > 0) & ((counts > 1) | (usage["changes"] & usage["fast"]))]
     return usage.sort_values(["changes", "fast", "peak_bytes"], ascending=False)["memory"].tolist()
 
 

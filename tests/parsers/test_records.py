@@ -188,3 +188,10 @@ def test_damage_gives_a_table_or_a_message(data):
     junk = data.draw(st.binary(max_size=2) | st.text('",;.\n-e9', max_size=3).map(str.encode))
     with suppress(NpuprofError):
         assert read(whole[:at] + junk + whole[at + 1 :]).to_dict()
+
+
+def test_an_op_with_no_time_makes_the_latency_a_lower_bound():
+    ops = pd.DataFrame({"name": ["a", "b", "c"], "cycles": [10, None, 30]})
+
+    assert str(npuprof.from_frame(ops).latency) == "at least 40 cycles"
+    assert str(npuprof.from_frame(ops.assign(run_cycles=55)).latency) == "55 cycles"

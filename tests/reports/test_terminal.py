@@ -52,3 +52,4 @@ def test_control_characters_are_spelled_out():
 
 def test_shortened_paths_keep_their_numbered_parts():
     assert shorten("/encoder/layer.3/attention/self/MatMul_1/softmax", 30) == "…/layer.3/…/MatMul_1/softmax"
+    assert shorten("/net/stages.3/layers.2/layer/layer.1/convolution/Conv", 28) == "…/stages.3/l.2/…/l.1/…/Conv"

@@ -55,7 +55,7 @@ function setUpTable(page) {
       case "type":
         return element("td", { class: "text type" }, row.members ? plural(row.members.length, "layer") : format("text", value));
       case "bound":
-        return text(verdictLabel(page, value));
+        return text(verdictLabel(page, value), row.cause === "suspect" ? " (suspect)" : "");
       case "share": {
         const bar = element("i", { style: `width: ${(100 * value) / view.largest}%; background: ${page.verdicts[row.bound].colour}` });
         return element("td", {}, format("share", value), element("span", { class: "meter" }, value ? bar : null));
