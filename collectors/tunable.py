@@ -32,7 +32,7 @@ class Trial:
     model: EditedModel | None = None
     changes: tuple[str, ...] = ()  # the settings in words, a few for each
     takes: tuple[Takes, ...] = ()  # what the settings take; a chip or a model adds its own
-    caveat: str | None = None
+    caveat: str | None = None  # how it can change the model's results
 
 
 @dataclass(frozen=True)

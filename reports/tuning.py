@@ -75,7 +75,7 @@ def print_tuning(tuning: "Tuning", console: Console, *, every_point: bool = Fals
     for part in _answer(tuning, points):
         # A command must stay on one line, so that it can be copied.
         console.print(part, soft_wrap=isinstance(part, Text) and part.style == "cyan")
-    wanted = points["on_front"] | points["point"].isin([0, *tuning.easier]) | every_point
+    wanted = points["on_front"] | points["best"] | points["point"].isin([0, *tuning.easier]) | every_point
     shown = points[wanted & points["problem"].isna()].sort_values(["fast_bytes", tuning.measure])
     console.print(Text(), _table(tuning, shown), Text(), *_foot(tuning, points, every_point), sep="\n")
 

@@ -120,11 +120,11 @@ def main(seconds, *wanted):
     chosen = [case for case in cases() if not wanted or case[0] in wanted]
     slots = [(name, files, index) for name, files in chosen for index in range(len(files))]
     seen = set()
+    FAULTS.mkdir(parents=True, exist_ok=True)
 
     def report(kind, name, content):
         if kind not in seen:
             seen.add(kind)
-            FAULTS.mkdir(parents=True, exist_ok=True)
             path = FAULTS / f"{name}-{len(seen)}"
             path.write_bytes(content)
             print(f"FAULT {kind}, saved as {path.name}\n{traceback.format_exc(-4)}", flush=True)

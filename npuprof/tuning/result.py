@@ -59,12 +59,14 @@ class Tuning:
         self._points = sorted(points, key=lambda point: point.number)
         self._start = self._points[0]
         self._usable = [point for point in self._points if point.problem is None]
+        self._lossless = [point for point in self._usable if point.trial.caveat is None]
         self._recipe = recipe
         self.limits = asked
         # With no limit given, a gain that needs no more fast memory is the one that is sure to be of use.
-        if asked == Limits() and room_bytes and (within := choose(self._usable, measure, Limits(room_bytes))):
+        if asked == Limits() and room_bytes and (within := choose(self._lossless, measure, Limits(room_bytes))):
             self.limits = Limits(room_bytes) if self._change(within) <= -WORTHWHILE else asked
-        self._best = choose(self._usable, measure, self.limits)
+        # What could change the model's results is listed, but recommended only if nothing else meets the limits.
+        self._best = choose(self._lossless, measure, self.limits) or choose(self._usable, measure, self.limits)
 
     @property
     def points(self) -> pd.DataFrame:
@@ -86,10 +88,11 @@ class Tuning:
 
     @property
     def easier(self) -> list[int]:
-        """The best point that takes no more than a compiler setting, no more than a firmware change, and so on."""
+        """The best point that takes only a compiler setting, at most a firmware change, and so on; and the front of
+        those that cannot change the model's results."""
         levels = sorted({point.effort[0] for point in self._usable})
-        chosen = (choose([p for p in self._usable if p.effort[0] <= at], self.measure, self.limits) for at in levels)
-        return list(dict.fromkeys(point.number for point in chosen if point))
+        chosen = (choose([p for p in self._lossless if p.effort[0] <= at], self.measure, self.limits) for at in levels)
+        return list(dict.fromkeys(p.number for p in (*chosen, *pareto_front(self._lossless, self.measure)) if p))
 
     @property
     def files(self) -> dict[str, bytes]:
@@ -178,7 +181,7 @@ class Tuning:
     def _verified(self) -> list[Remedy]:
         """For each finding, the simplest point that halves what it has at stake, and lowers the whole."""
         fitting = Limits(self.limits.fast_bytes)
-        gains = [point for point in self._usable if fitting.allow(point) and self._change(point) <= -WORTHWHILE]
+        gains = [point for point in self._lossless if fitting.allow(point) and self._change(point) <= -WORTHWHILE]
         remedies = []
         for cause, stake in self._stakes(self._start).items():
             cures = [point for point in gains if self._stakes(point).get(cause, 0) <= stake / 2]

@@ -59,12 +59,18 @@ def tune(monkeypatch):
     collector = replace(collectors()["vela"], settings=Settings)
     monkeypatch.setattr(tuning_module, "choose_collector", lambda *_: collector)
 
-    def tune(compile=compile_variant, **options):
-        tuner = Tuner(compile, lambda start: trials, lambda job, *_: Recipe(f"cc {job.settings.variant}"))
+    def tune(compile=compile_variant, lossy=None, **options):
+        grid = [replace(one, caveat="Check it.") if one.settings["variant"] == lossy else one for one in trials]
+        tuner = Tuner(compile, lambda start: grid, lambda job, *_: Recipe(f"cc {job.settings.variant}"))
         monkeypatch.setattr(tuning_module, "_tuner_of", lambda _: tuner)
         return npuprof.tune(MODEL, **options)
 
     return tune
+
+
+def test_a_lossy_point_is_picked_only_if_no_other_meets_the_limits(tune):
+    assert tune(lossy=4, max_sram="1KiB").best["point"] == 2
+    assert tune(lossy=4, max_latency="60us").best["point"] == 4
 
 
 def test_the_front_leaves_out_failures_and_new_fallbacks(tune):

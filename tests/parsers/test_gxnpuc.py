@@ -30,7 +30,7 @@ def dscnn():
 
 
 def row(profile, layer, memory):
-    return profile.traffic.set_index(["layer", "memory"]).loc[layer, memory]
+    return profile.traffic.query("layer == @layer and memory == @memory").squeeze()
 
 
 def without_tables(log):
