@@ -61,13 +61,13 @@ class Node:
         """It gives its input's memory another shape, and touches none of it."""
         may_be = self.type in ("Concatenation", "Split", "Reorder", "Gather")
         return self.type == "Reshape" or (
-            may_be and self.mean_us is None and self.kernel.startswith(("unknown", "undef"))
+            may_be and self.mean_us is None and self.kernel.startswith(("unknown", "undef", "reorder"))
         )
 
     @property
     def runs(self) -> bool:
         """In every inference. An op that is merely quick counts, so that two captures list the same ops."""
-        idle = self.constant or self.type in ("Input", "Output") or self.is_view or self.type == "Reorder"
+        idle = self.constant or self.type in ("Input", "Output") or self.is_view
         return not self.constant and (self.mean_us is not None or not idle)
 
 
