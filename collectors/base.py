@@ -1,5 +1,6 @@
 """What a collector is given, and what it declares."""
 
+import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
@@ -56,6 +57,13 @@ def require(module: str, what: str, extra: str) -> None:
     """Fail plainly if a runtime is not installed, without importing it."""
     if find_spec(module) is None:
         raise CollectError(f"{what} is not installed. {install_hint(extra)}")
+
+
+def cache_folder() -> Path:
+    """For what is measured or built once on a machine."""
+    from platformdirs import user_cache_path
+
+    return Path(os.environ.get("NPUPROF_CACHE") or user_cache_path("npuprof", appauthor=False)).expanduser().absolute()
 
 
 def import_analysis() -> None:

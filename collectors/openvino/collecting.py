@@ -1,12 +1,11 @@
 """From the worker's messages to a profile."""
 
-import os
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from npuprof.collectors.base import Job, import_analysis
+from npuprof.collectors.base import Job, cache_folder, import_analysis
 from npuprof.collectors.openvino.messages import CpuReady, Estimate, Note, Request, Run
 from npuprof.collectors.openvino.session import Worker, started_worker
 from npuprof.progress import remark
@@ -18,7 +17,7 @@ if TYPE_CHECKING:
 
 def collect(job: Job, source: Path, recorder: Recorder) -> None:
     """`source` is what OpenVINO opens for the job's model."""
-    request = Request(source, job.chip, job.settings, job.runs, job.warmup, job.jobs, _arrays(job), _cache_folder())
+    request = Request(source, job.chip, job.settings, job.runs, job.warmup, job.jobs, _arrays(job), cache_folder())
     with started_worker(job.workspace, request, job.settings.timeout_s) as worker:
         import_analysis()
         from npuprof.collectors.openvino import decoding
@@ -63,9 +62,3 @@ def _arrays(job: Job) -> list[dict[str, Any]]:
     import numpy as np
 
     return [{name: np.asarray(value) for name, value in given.items()} for given in job.inputs]
-
-
-def _cache_folder() -> Path:
-    from platformdirs import user_cache_path
-
-    return Path(os.environ.get("NPUPROF_CACHE") or user_cache_path("npuprof", appauthor=False)).absolute()

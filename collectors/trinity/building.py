@@ -12,7 +12,7 @@ from contextlib import redirect_stdout, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from npuprof.collectors.base import Health, require
+from npuprof.collectors.base import Health, cache_folder, require
 from npuprof.collectors.trinity import declarations
 from npuprof.collectors.trinity.messages import BINDING_MODULE
 from npuprof.collectors.trinity.settings import Settings
@@ -49,8 +49,7 @@ class _Toolchain:
 def build_binding(settings: Settings, workspace: Workspace) -> Path:
     """The path of an extension module for this Python, these headers and this library."""
     tools = _find_toolchain(settings, workspace)
-    folder = os.environ.get("NPUPROF_CACHE") or Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "npuprof")
-    cached = Path(os.path.expanduser(folder), f"trinity-{_fingerprint(tools)}.so").absolute()  # noqa: PTH111
+    cached = cache_folder() / f"trinity-{_fingerprint(tools)}.so"
     if cached.is_file():
         return cached
     built = _compile(tools)

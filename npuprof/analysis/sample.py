@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from npuprof import schema
 from npuprof.capture import Capture, run_blocks
 
 SPREAD = (0.05, 0.5, 0.95)
@@ -65,7 +66,7 @@ class Sample:
         unknown = array.isna()
         if unknown.all():
             return None
-        return Counts(array.to_numpy(np.int64, na_value=0), ~unknown) if unknown.any() else Counts(np.asarray(array))
+        return Counts(schema.counts(array), ~unknown if unknown.any() else None)
 
     def codes(self, column: str) -> np.ndarray:
         return self.ops[column].array.codes[self.rows]
