@@ -90,6 +90,21 @@ def _denoiser(net: Builder) -> int:
     return net.add("clean", image, net.conv("noise", x, 4, 3, relu=False))
 
 
+def _wide_separable(net: Builder) -> int:
+    x = net.conv("stem", net.input("image", (1, 128, 72, 1)), 24, 7, 2)
+    for index, channels in enumerate((72, 200, 400)):
+        x = net.conv(f"block{index}/mix", net.depthwise(f"block{index}/depthwise", x, 3), channels)
+        x = net.pool(f"block{index}/pool", x, 2)
+    return net.dense("logits", net.flatten("flat", net.pool("pool", x, 4, average=True)), 300, relu=False)
+
+
+def _deep_and_small(net: Builder) -> int:
+    x = net.input("features", (1, 10, 10, 160))
+    for index, kernel in enumerate((3, 1, 5, 1)):
+        x = net.add(f"block{index}/add", x, net.conv(f"block{index}/conv", x, 160, kernel, relu=False))
+    return x
+
+
 _HELD_OUT: dict[str, Callable[[Builder], int]] = {
     "wide_perceptron": lambda net: _perceptron(net, 1, (784, 512, 256, 10)),
     "narrow_perceptron": lambda net: _perceptron(net, 1, (40, 64, 64, 32, 64, 8)),
@@ -99,4 +114,7 @@ _HELD_OUT: dict[str, Callable[[Builder], int]] = {
     "gated_audio": _gated_audio,
     "fire_modules": _fire_modules,
     "denoiser": _denoiser,
+    "odd_perceptron": lambda net: _perceptron(net, 5, (1000, 333, 77, 1200, 3)),
+    "wide_separable": _wide_separable,
+    "deep_and_small": _deep_and_small,
 }
