@@ -86,8 +86,3 @@ def memory_row() -> Row:
 
 def measure() -> list[Row]:
     return [latency_row(), memory_row()]
-
-
-if __name__ == "__main__":
-    for row in measure():
-        print(row)

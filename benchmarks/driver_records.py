@@ -1,6 +1,6 @@
 """A million Trinity driver records: into a DataFrame, and through the whole of `npuprof.load`.
 
-The records are generated, in the driver's layout. Run as `python -m benchmarks.driver_records`.
+The records are generated, in the driver's layout.
 """
 
 import struct
@@ -71,8 +71,3 @@ def measure() -> list[Row]:
         _load_row(f"`npuprof.load` of {work}, as {RUNS:,} runs", data, RUNS),
         _load_row(f"`npuprof.load` of {work}, as one run of as many layers", generate(1, RECORDS), 1),
     ]
-
-
-if __name__ == "__main__":
-    for row in measure():
-        print(f"{row.work}: {row.result}; the goal is {row.goal} than {row.baseline}")

@@ -55,7 +55,3 @@ def measure() -> list[Row]:
             growth.ratio <= 12 and size_mb < 5,
         ),
     ]
-
-
-if __name__ == "__main__":
-    print(*measure(), sep="\n")

@@ -31,7 +31,3 @@ def _measure(layout, make_ops) -> Row:
         "3 times or less, under 2 GB",
         pair.ratio <= 3 and peak < 2e9,
     )
-
-
-if __name__ == "__main__":
-    print(*measure(), sep="\n")

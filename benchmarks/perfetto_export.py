@@ -80,7 +80,3 @@ def measure() -> list[Row]:
             True,
         ),
     ]
-
-
-if __name__ == "__main__":
-    print(*measure(), sep="\n")

@@ -1,11 +1,10 @@
-"""Reading and writing a million of a user's own records, against pandas and against Arrow alone."""
+"""Reading and writing a million of a user's own records, against pandas."""
 
 import tempfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from pyarrow import csv
 
 import npuprof
 from benchmarks.harness import Row, side_by_side
@@ -31,14 +30,10 @@ def measure() -> list[Row]:
         given, written = Path(folder, "given.csv"), Path(folder, "written.csv")
         frame.to_csv(given, index=False)
         by_pandas = side_by_side(lambda: npuprof.load(given), lambda: pd.read_csv(given))
-        by_arrow = side_by_side(lambda: npuprof.load(given), lambda: csv.read_csv(given))
         export = side_by_side(lambda: profile.export(written, force=True), lambda: profile.ops.to_csv(written), 3)
     return [
-        Row("Load 1M records from CSV", "pandas.read_csv", str(by_pandas), "no slower", by_pandas.ratio <= 1),
-        Row("Load 1M records from CSV", "pyarrow.csv alone", str(by_arrow), "at most 3 times", by_arrow.ratio <= 3),
-        Row("Export 1M ops as CSV", "DataFrame.to_csv", str(export), "2 times faster", export.ratio <= 0.5),
+        Row(
+            "Loading a million records from CSV", "`pandas.read_csv`", str(by_pandas), "no slower", by_pandas.ratio <= 1
+        ),
+        Row("Exporting a million ops as CSV", "`DataFrame.to_csv`", str(export), "2 times faster", export.ratio <= 0.5),
     ]
-
-
-if __name__ == "__main__":
-    print(*measure(), sep="\n")

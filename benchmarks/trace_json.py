@@ -51,7 +51,3 @@ def measure() -> list[Row]:
             met=pair.ratio <= 1 and ours < theirs,
         )
     ]
-
-
-if __name__ == "__main__":
-    print(*measure(), sep="\n")

@@ -34,7 +34,3 @@ def measure() -> list[Row]:
         pair = side_by_side(ours, alone, repeats=9)
     work = "`npuprof run` on MobileNetV2 for Ethos-U65, wall time"
     return [Row(work, "Vela alone", str(pair), f"{GOAL} times or less", pair.ratio <= GOAL)]
-
-
-if __name__ == "__main__":
-    print(*measure(), sep="\n")

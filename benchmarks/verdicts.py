@@ -102,7 +102,3 @@ def measure() -> list[Row]:
                 for (what, goal), theirs, figure, is_met in each
             ]
     return rows
-
-
-if __name__ == "__main__":
-    print(*measure(), sep="\n")
