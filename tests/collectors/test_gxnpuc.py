@@ -18,7 +18,10 @@ needs_real = pytest.mark.skipif(not REAL_COMPILER, reason="set NPUPROF_GXNPUC to
 needs_scripts = pytest.mark.skipif(sys.platform == "win32", reason="the stand-in is a script")
 
 # Replays the sample's real output, and records how it was called.
-STAND_IN = """#!{python}
+# Started as pip starts a script, since a shebang cannot hold a path with a space.
+STAND_IN = """#!/bin/sh
+'''exec' "{python}" "$0" "$@"
+' '''
 import json, os, pathlib, shutil, subprocess, sys, time, yaml
 if sys.argv[1] == "-V":
     sys.exit(print("gxnpuc 0.0"))
