@@ -161,4 +161,6 @@ def _convert(column: pd.Series, dtype: str) -> Any:
         return pd.arrays.IntegerArray(column.to_numpy().copy(), np.zeros(len(column), bool))
     if dtype == INT and column.dtype.kind == "f":
         column = column.round()
+        if (column.abs() >= 2.0**63).any():
+            raise OverflowError(f"it holds {column.abs().max():.3g}")
     return column.astype(dtype).array

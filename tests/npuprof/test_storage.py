@@ -142,3 +142,10 @@ def test_changing_a_table_does_not_change_the_profile():
 
     assert profile.ops["cycles"][2] == 70
     assert profile.ops["macs"].isna().all()
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("cycles", [1e19, float("inf")])
+def test_a_count_too_large_for_64_bits_is_refused_without_a_warning(cycles):
+    with pytest.raises(NpuprofError, match="below 2\\^63"):
+        profile_of({"name": ["a"], "cycles": [cycles]})
