@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from npuprof.analysis.layers import MOSTLY, wait_coverage
 from npuprof.analysis.verdicts import BOUNDS
 from npuprof.errors import InputError, NpuprofError
 from npuprof.files import PathLike
@@ -71,7 +72,8 @@ def _summary_or_reason(path: Path) -> dict[str, Any] | str:
         "incomplete": bool(latency.incomplete),
         "runs": latency.runs,
         **{name: round(value) for name, value in times.items() if value is not None},
-        **{name: layers[name].sum(min_count=1) for name in ("mem_read_bytes", "mem_write_bytes", "wait_share")},
+        **{name: layers[name].sum(min_count=1) for name in ("mem_read_bytes", "mem_write_bytes")},
+        "wait_share": layers["wait_share"].sum() if wait_coverage(layers) >= MOSTLY else None,
         "fast_memory_bytes": usage["used_bytes"]
         .fillna(usage["peak_bytes"])[usage["fast"].fillna(False)]
         .sum(min_count=1),

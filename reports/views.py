@@ -10,7 +10,6 @@ from npuprof.analysis.totals import floats
 from npuprof.units import format_ns
 
 SYSTEM_MEMORY = "system memory"
-MOSTLY = 0.5  # a total of waits that covers less of the time than this would mislead
 
 
 def layer_rows(analysis: Analysis, names: pd.Series) -> np.ndarray:
@@ -24,12 +23,6 @@ def format_time(amount: float, unit: str) -> str:
 
 def first_source(analysis: Analysis, *columns: str) -> Any:
     return next(filter(None, map(analysis.provenance.get, columns)), None)
-
-
-def wait_coverage(layers: pd.DataFrame) -> float:
-    """The part of the layers' time for which the wait on memory is known."""
-    total = layers["share"].sum()
-    return float(layers["share"][layers["wait_share"].notna()].sum() / total) if total else 0.0
 
 
 def typical_ops(analysis: Analysis) -> pd.DataFrame:

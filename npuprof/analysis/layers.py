@@ -13,6 +13,7 @@ from npuprof.capture import Capture
 from npuprof.provenance import Source, weakest
 from npuprof.schema import FLOAT, INT, TEXT
 
+MOSTLY = 0.5  # a total of waits that covers less of the time than this would mislead
 COLUMNS = {
     "layer": TEXT,
     "type": TEXT,
@@ -67,6 +68,12 @@ def cost(layers: pd.DataFrame) -> pd.Series:
     traffic = layers["mem_read_bytes"].add(layers["mem_write_bytes"], fill_value=0).rename("traffic_bytes")
     known = (column for column in (layers["share"], layers["work_cycles"], traffic) if column.notna().any())
     return next(known, layers["macs"])
+
+
+def wait_coverage(layers: pd.DataFrame) -> float:
+    """The part of the layers' time for which the wait on memory is known."""
+    total = layers["share"].sum()
+    return float(layers["share"][layers["wait_share"].notna()].sum() / total) if total else 0.0
 
 
 def layer_provenance(capture: Capture, layers: Columns) -> dict[str, Source]:

@@ -7,11 +7,11 @@ import pandas as pd
 
 from npuprof.analysis import Analysis
 from npuprof.analysis.groups import UNNAMED
+from npuprof.analysis.layers import MOSTLY, wait_coverage
 from npuprof.provenance import weakest
 from npuprof.reports import headline
 from npuprof.reports.html.templating import VERDICTS
 from npuprof.reports.palette import BOUND_COLOURS, ENGINE_COLOURS, NEUTRAL, NEUTRAL_TINTS
-from npuprof.reports.views import MOSTLY, wait_coverage
 from npuprof.units import format_bytes, format_capacity, format_count, format_share
 
 SMALLEST_SLICE = 0.0005

@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 
 from npuprof.analysis import Analysis
+from npuprof.analysis.layers import MOSTLY, wait_coverage
 from npuprof.analysis.timeline import exposed_waits
 from npuprof.analysis.totals import floats, ratio
 from npuprof.reports.palette import BOUND_COLOURS, NEUTRAL
 from npuprof.reports.plots import drawing
 from npuprof.reports.plots.drawing import Chart, Frame, Key, MakeAxes, MissingDataError
-from npuprof.reports.views import MOSTLY, bytes_by_memory, first_source, format_time, typical_ops, wait_coverage
+from npuprof.reports.views import bytes_by_memory, first_source, format_time, typical_ops
 from npuprof.schema import ENGINE_CLASSES
 from npuprof.units import format_share, plural
 

@@ -111,6 +111,25 @@ def test_layers_match_by_name_then_by_structure():
     ]
 
 
+def test_removing_an_op_that_renumbers_the_rest_changes_only_that_op():
+    before = estimate({"op_0": 5, "op_1": 10, "op_2": 20, "op_3": 30}, type=["Conv"] * 4, shape=list("pqrs"))
+    after = estimate({"op_0": 10, "op_1": 20, "op_2": 30}, type=["Conv"] * 3, shape=list("qrs"))
+
+    layers = npuprof.diff(before, after).layers
+
+    assert layers["status"].tolist() == ["removed", "renamed", "renamed", "renamed"]
+    assert layers["change_cycles"].tolist() == [-5, 0, 0, 0]
+
+
+def test_resized_layers_keep_their_names():
+    before = estimate({"op_0": 5, "op_1": 10, "op_2": 20}, type=["Conv"] * 3, shape=list("pqr"))
+    after = estimate({"op_0": 6, "op_1": 12, "op_2": 23}, type=["Conv"] * 3, shape=list("qxy"))
+
+    layers = npuprof.diff(before, after).layers
+
+    assert (set(layers["status"]), layers["change_cycles"].tolist()) == ({"same"}, [3, 2, 1])
+
+
 def test_names_stay_text_in_every_report():
     name = "</script>|[x](http://a) @all *b*"
     result = npuprof.diff(estimate({name: 1}), estimate({name: 2}))
