@@ -1,6 +1,7 @@
 """What a collector is given, and what it declares."""
 
 import os
+import shutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
@@ -57,6 +58,12 @@ def require(module: str, what: str, extra: str) -> None:
     """Fail plainly if a runtime is not installed, without importing it."""
     if find_spec(module) is None:
         raise CollectError(f"{what} is not installed. {install_hint(extra)}")
+
+
+def find_program(name: str) -> Path | None:
+    """By its path, or on PATH. Links are not resolved: an environment's Python is a link to another."""
+    found = shutil.which(Path(name).expanduser() if name.startswith("~") else name)
+    return Path(found).absolute() if found else None
 
 
 def cache_folder() -> Path:

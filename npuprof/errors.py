@@ -15,3 +15,10 @@ class StorageError(NpuprofError):
 
 class CollectError(NpuprofError):
     """A runtime, compiler or device is missing, or failed."""
+
+
+class DeadlineError(CollectError):
+    """A vendor's tool took too long, and was stopped."""
+
+    def __str__(self) -> str:
+        return f"{super().__str__()} If it needs longer, raise the limit with --set timeout_s=SECONDS."

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -81,3 +82,8 @@ def new_default_folder(model: str) -> Path:
                 folder.mkdir()
                 break
     return folder
+
+
+def kept_copy(scratch: Path, model: str) -> Path:
+    """Copy what a failed capture had finished to a new default folder, before its workspace goes."""
+    return shutil.copytree(scratch, new_default_folder(model), dirs_exist_ok=True)

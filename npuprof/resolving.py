@@ -43,7 +43,7 @@ def _with_times(capture: Capture, table: str, provenance: dict[str, Source]) -> 
 
 
 def _to_ns(cycles: pd.Series, clock_hz: float) -> pd.arrays.IntegerArray:
-    time_ns = np.rint(cycles.to_numpy(np.int64, na_value=0) * (1e9 / clock_hz))
+    time_ns = np.rint(schema.ints(cycles.array) * (1e9 / clock_hz))
     if time_ns.max(initial=0) >= 2**63:
         raise InputError(f"At {clock_hz:g} Hz these cycles last centuries. Check the clock and the cycle counts.")
     return pd.arrays.IntegerArray(time_ns.astype(np.int64), cycles.array.isna())

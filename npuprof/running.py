@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -11,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from npuprof.collectors import collectors
 from npuprof.collectors.base import Collector, Job
 from npuprof.errors import CollectError, InputError
-from npuprof.files import PathLike, new_default_folder
+from npuprof.files import PathLike, kept_copy
 from npuprof.folders import claimed_folder
 from npuprof.progress import remark
 from npuprof.recording import Recorder
@@ -108,6 +107,13 @@ def recognising_collector(model: Path) -> Collector | None:
     return next((collector for collector in collectors().values() if collector.recognises(model, head)), None)
 
 
+def model_file(model: PathLike) -> Path:
+    path = Path(model)
+    if not path.is_file():
+        raise InputError(f"{path} is a folder; give the model's file." if path.is_dir() else f"{path} does not exist.")
+    return path
+
+
 def _model_and_command(model: PathLike | Sequence[str]) -> tuple[Path, tuple[str, ...]]:
     if isinstance(model, Sequence) and not isinstance(model, str):
         command = tuple(map(str, model))
@@ -115,9 +121,7 @@ def _model_and_command(model: PathLike | Sequence[str]) -> tuple[Path, tuple[str
             raise InputError("The command is empty.")
         script = next((word for word in command[1:] if word.endswith(".py")), command[0])
         return Path(script).absolute(), command
-    path = Path(model)
-    if not path.is_file():
-        raise InputError(f"{path} is a folder; give the model's file." if path.is_dir() else f"{path} does not exist.")
+    path = model_file(model)
     if path.stat().st_size == 0 and not path.with_suffix(".xml").is_file():  # an IR without weights has an empty .bin
         raise InputError(f"{path} is empty.")
     return path.absolute(), ()
@@ -154,7 +158,7 @@ def _collect(collector: Collector, job: Job, recorder: Recorder, *, in_scratch: 
         if recorder.runs_written:
             kept = recorder.folder
             if in_scratch:
-                kept = shutil.copytree(kept, new_default_folder(job.model.name), dirs_exist_ok=True)
+                kept = kept_copy(kept, job.model.name)
             error.add_note(f"The {recorder.runs_written} finished runs are in {kept}")
         raise
     if recorder.saved is None and not recorder.runs_written:

@@ -89,7 +89,7 @@ def has_data(column: pd.Series) -> bool:
     return not column.array.isna().all()
 
 
-def counts(values: Any) -> np.ndarray:
+def ints(values: Any) -> np.ndarray:
     """A nullable array as int64, with 0 for unknown. Not copied if all are known."""
     return values.to_numpy(np.int64, na_value=0) if values.isna().any() else np.asarray(values, np.int64)
 

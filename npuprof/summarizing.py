@@ -53,7 +53,7 @@ def summarize(paths: PathLike | Iterable[PathLike], executor: Executor | None = 
 def _summary_or_reason(path: Path) -> dict[str, Any] | str:
     try:
         analysis = load(path).analysis
-        capture, latency, layers, usage = analysis.capture, analysis.latency, analysis.layers, analysis.memory.usage
+        capture, latency, layers, memory = analysis.capture, analysis.latency, analysis.layers, analysis.memory
     except (NpuprofError, OSError) as error:
         return str(error)
     times = {
@@ -74,9 +74,7 @@ def _summary_or_reason(path: Path) -> dict[str, Any] | str:
         **{name: round(value) for name, value in times.items() if value is not None},
         **{name: layers[name].sum(min_count=1) for name in ("mem_read_bytes", "mem_write_bytes")},
         "wait_share": layers["wait_share"].sum() if wait_coverage(layers) >= MOSTLY else None,
-        "fast_memory_bytes": usage["used_bytes"]
-        .fillna(usage["peak_bytes"])[usage["fast"].fillna(False)]
-        .sum(min_count=1),
+        "fast_memory_bytes": memory.fast_bytes,
         "fallbacks": (layers["bound"] == "host").sum(),
         **({f"{bound}_share": shares.get(bound, 0) for bound in BOUNDS} if shares.notna().any() else {}),
         "top_finding": analysis.findings[0].title if analysis.findings else None,

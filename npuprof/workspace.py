@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from npuprof import janitor
-from npuprof.errors import CollectError
+from npuprof.errors import CollectError, DeadlineError
 
 Command = Sequence[str | os.PathLike[str]]
 
@@ -37,6 +37,11 @@ class ToolResult:
         how = f"crashed with signal {-self.status}" if self.status < 0 else f"exited with status {self.status}"
         lines = (self.stderr.strip() or self.stdout.strip()).decode(errors="replace").splitlines()
         return f"{how}: {lines[-1].strip()[:500]}" if lines else how
+
+
+def same_packages_env() -> dict[str, str]:
+    """For a Python that starts in the scratch folder, and must import what we do."""
+    return {**os.environ, "PYTHONPATH": os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path)}
 
 
 class Workspace:
@@ -101,10 +106,7 @@ class Workspace:
                     meanwhile()
                 while process.poll() is None:
                     if time.monotonic() > deadline:
-                        raise CollectError(
-                            f"{name} had not finished after {timeout_s:g} s and was stopped. "
-                            "If it needs longer, raise the limit with --set timeout_s=SECONDS."
-                        )
+                        raise DeadlineError(f"{name} had not finished after {timeout_s:g} s and was stopped.")
                     time.sleep(0.003)
             stdout.seek(0)
             stderr.seek(0)

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from npuprof.collectors.base import Job
-from npuprof.errors import CollectError, InputError
-from npuprof.files import new_default_folder
+from npuprof.errors import CollectError, DeadlineError, InputError
+from npuprof.files import kept_copy
 from npuprof.parsers.base import SourceFile
 from npuprof.parsers.graphcore import pop
 from npuprof.parsers.graphcore.steps import parse_export
@@ -51,13 +51,13 @@ def profile_command(job: Job, recorder: Recorder) -> None:
     except BaseException as error:
         # Compiling and running may have taken hours.
         if any(scratch.rglob("*.pop")):
-            kept = shutil.copytree(scratch, new_default_folder(job.model.name), dirs_exist_ok=True)
+            kept = kept_copy(scratch, job.model.name)
             error.add_note(f"What Poplar had written is in {kept}")
         raise
     if status not in (0, _INTERRUPTED):
         kept = recorder.folder
         if kept.is_relative_to(job.workspace.path):
-            kept = shutil.copytree(kept, new_default_folder(job.model.name), dirs_exist_ok=True)
+            kept = kept_copy(kept, job.model.name)
         raise CollectError(
             f"{job.model.name} {_ending(status)}. For what Poplar recorded, run `npuprof report {kept}`."
         )
@@ -95,9 +95,8 @@ def _run(job: Job, options: dict[str, Any]) -> int:
             return process.wait(job.settings.timeout_s)
         except subprocess.TimeoutExpired:
             _interrupt(process, min(_GRACE_S, max(job.settings.timeout_s, 1)))
-            raise CollectError(
-                f"{job.model.name} had not finished after {job.settings.timeout_s:g} s and was stopped. "
-                "If it needs longer, raise the limit with --set timeout_s=SECONDS."
+            raise DeadlineError(
+                f"{job.model.name} had not finished after {job.settings.timeout_s:g} s and was stopped."
             ) from None
         except KeyboardInterrupt:
             remark("Stopping your program, so that it finishes its profile. Press Ctrl-C again to give up.")

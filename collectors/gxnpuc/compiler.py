@@ -8,9 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from npuprof.collectors.base import import_analysis
+from npuprof.collectors.base import find_program, import_analysis
 from npuprof.collectors.gxnpuc.settings import GxnpucSettings
-from npuprof.errors import CollectError, InputError
+from npuprof.errors import CollectError, DeadlineError, InputError
 from npuprof.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -28,10 +28,9 @@ _CONFIG, _QUANT_FILE, _FEATURES = "config.yaml", "quant.yaml", "feats.txt"
 def find_command(given: str | None = None) -> Path:
     # Always the command: `python -m npu_compiler` asks a remote host for updates.
     wanted = given or os.environ.get(COMMAND_VARIABLE) or "gxnpuc"
-    found = shutil.which(Path(wanted).expanduser() if wanted.startswith("~") else wanted)
-    if found is None:
+    if not (found := find_program(wanted)):
         raise CollectError(f"Cannot find NationalChip's compiler, {wanted}. {INSTALL_HINT}")
-    return Path(found).absolute()
+    return found
 
 
 def load_config(path: Path) -> tuple[dict[str, Any], str]:
@@ -125,8 +124,8 @@ def _run(command: Path, flags: list[str], folder: Path, path: str, timeout_s: fl
             env={"PATH": path, "PYTHONIOENCODING": "utf-8"},
             meanwhile=import_analysis,
         )
-    except CollectError as error:
-        if flags == ["-q"] and "had not finished" in str(error):
+    except DeadlineError as error:
+        if flags == ["-q"]:
             raise CollectError(f"{error} On large convolutions, --set split_cmd=false can let it end.") from error
         raise
     if result.status != 0:

@@ -14,7 +14,7 @@ from typing import IO, Any
 import numpy as np
 
 from npuprof.collectors.base import Job
-from npuprof.errors import CollectError
+from npuprof.errors import CollectError, DeadlineError
 from npuprof.parsers.base import SourceFile
 from npuprof.parsers.mobilint import Request, capture_of, requests_file, timed_inferences
 from npuprof.recording import Batch, Recorder
@@ -69,10 +69,7 @@ def _follow(process: "subprocess.Popen[bytes]", journal: IO[bytes], listener: "_
         if listener.hear_all(journal):
             heard_s = time.monotonic()
         elif time.monotonic() - heard_s > timeout_s:
-            raise CollectError(
-                f"qb Runtime finished nothing for {timeout_s:g} s and was stopped. "
-                "If it needs longer, raise the limit with --set timeout_s=SECONDS."
-            )
+            raise DeadlineError(f"qb Runtime finished nothing for {timeout_s:g} s and was stopped.")
         time.sleep(_POLL_S)
 
 

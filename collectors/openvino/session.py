@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import Any
 
 from npuprof.collectors.openvino.messages import Request
-from npuprof.errors import CollectError, NpuprofError
+from npuprof.errors import CollectError, DeadlineError, NpuprofError
 from npuprof.files import writing
-from npuprof.workspace import ToolResult, Workspace
+from npuprof.workspace import ToolResult, Workspace, same_packages_env
 
 REQUEST_FILE = "request.pickle"
 _POLL_S = 0.02
@@ -44,10 +44,7 @@ class Worker:
                 yield message
                 heard_s = time.monotonic()
             elif time.monotonic() - heard_s > self._timeout_s:
-                raise CollectError(
-                    f"OpenVINO had made no progress for {self._timeout_s:g} s and was stopped. "
-                    "If it needs longer, raise the limit with --set timeout_s=SECONDS."
-                )
+                raise DeadlineError(f"OpenVINO had made no progress for {self._timeout_s:g} s and was stopped.")
             else:
                 self._reader.join(_POLL_S)
         if status := self._process.wait():
@@ -72,8 +69,7 @@ def started_worker(workspace: Workspace, request: Request | None, timeout_s: flo
     log = workspace.path / "openvino.log"
     with writing(workspace.path), (workspace.path / REQUEST_FILE).open("wb") as file:
         pickle.dump(request, file)
-    # It runs in the scratch folder, and must import the same packages as we do.
-    env = {**os.environ, "PYTHONPATH": os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path)}
+    env = same_packages_env()
     command = [sys.executable, "-m", f"{__package__}.worker"]
     with (
         log.open("wb") as stderr,

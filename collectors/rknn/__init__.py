@@ -3,13 +3,12 @@
 import json
 import os
 import re
-import shutil
 import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from npuprof.collectors.base import Collector, Health, Job, import_analysis
+from npuprof.collectors.base import Collector, Health, Job, find_program, import_analysis
 from npuprof.errors import CollectError, InputError, NpuprofError
 from npuprof.settings import setting
 from npuprof.workspace import ToolResult, Workspace
@@ -51,9 +50,9 @@ class RknnSettings:
 
 def _python(named: str | None) -> str:
     named = named or os.environ.get(PYTHON_VARIABLE) or sys.executable
-    if not (found := shutil.which(Path(named).expanduser() if named.startswith("~") else named)):
+    if not (found := find_program(named)):
         raise CollectError(f"{named} is not a program. Name the Python that has rknn-toolkit2, such as ENV/bin/python.")
-    return str(Path(found).absolute())  # not resolved: an environment's Python is a link to another
+    return str(found)
 
 
 def _is_compiled(model: Path, head: bytes) -> bool:

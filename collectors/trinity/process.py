@@ -1,6 +1,5 @@
 """Talking to the child process, with a deadline on every message."""
 
-import os
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -11,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from npuprof.collectors.trinity.messages import Plan
-from npuprof.errors import CollectError
-from npuprof.workspace import ToolResult, Workspace
+from npuprof.errors import CollectError, DeadlineError
+from npuprof.workspace import ToolResult, Workspace, same_packages_env
 
 _EXIT_WAIT_S = 5
 _LOG_TAIL_BYTES = 4096
@@ -33,9 +32,8 @@ class Child:
         """The next message. One that is an error is raised."""
         try:
             if not self.connection.poll(self.timeout_s):
-                raise CollectError(
-                    f"libnpuhost gave no answer for {self.timeout_s:g} s while {during}, and was stopped. "
-                    "If it needs longer, raise the limit with --set timeout_s=SECONDS."
+                raise DeadlineError(
+                    f"libnpuhost gave no answer for {self.timeout_s:g} s while {during}, and was stopped."
                 )
             message = self.connection.recv()
         except (EOFError, OSError):
@@ -61,9 +59,10 @@ def start_child(plan: Plan, workspace: Workspace) -> Iterator[Child]:
     ours, theirs = Pipe()
     log = workspace.path / "libnpuhost.log"
     command = [sys.executable, "-P", "-m", "npuprof.collectors.trinity.child", str(theirs.fileno())]
-    # It starts in the scratch folder, and must find the same npuprof from there.
-    env = os.environ | {"PYTHONPATH": os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path)}
-    options: dict[str, Any] = {"env": env | {"TMPDIR": str(workspace.path)}, "pass_fds": [theirs.fileno()]}
+    options: dict[str, Any] = {
+        "env": same_packages_env() | {"TMPDIR": str(workspace.path)},
+        "pass_fds": [theirs.fileno()],
+    }
     with (
         ours,
         theirs,

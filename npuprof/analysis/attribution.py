@@ -10,6 +10,7 @@ import numpy as np
 
 from npuprof.analysis.sample import Counts, Sample
 from npuprof.capture import Capture
+from npuprof.schema import ints
 
 Unit = Literal["ns", "cycles"]
 TIME_COLUMNS: dict[Unit, tuple[str, str]] = {"ns": ("start_ns", "duration_ns"), "cycles": ("start_cycles", "cycles")}
@@ -56,7 +57,7 @@ def attribute(capture: Capture, sample: Sample) -> Attribution | None:
             is_serial = is_serial and _one_after_another(run, start[part], end)
         if not is_serial:
             attributed = Counts(_split_instants(sample, start, elapsed.values), elapsed.known)
-    stated = capture.runs[time_column].to_numpy(np.int64, na_value=0)[sample.run_rows]
+    stated = ints(capture.runs[time_column].array)[sample.run_rows]
     run_total = np.maximum(stated, run_extent)
     share = (1 / (np.maximum(run_total, 1.0) * max(np.count_nonzero(run_extent), 1)))[sample.run]
     share *= attributed.values

@@ -7,6 +7,7 @@ from npuprof.analysis.attribution import Attribution, union_parts
 from npuprof.analysis.latency import Latency
 from npuprof.analysis.layers import cost
 from npuprof.analysis.sample import Sample
+from npuprof.analysis.totals import floats
 from npuprof.analysis.verdicts import BOUNDS, UNATTRIBUTED
 
 _SUMMED = ["duration_ns", "cycles", "share", "wait_share", "mem_read_bytes", "mem_write_bytes", "macs", "work_cycles"]
@@ -17,7 +18,7 @@ UNNAMED = "(not given)"
 def by_bound(layers: pd.DataFrame) -> pd.DataFrame:
     """A row per verdict that occurs, then the unattributed rest. Their shares make 1."""
     codes = pd.Index(list(BOUNDS)).get_indexer(layers["bound"])
-    share = layers["share"].to_numpy(float, na_value=np.nan)
+    share = floats(layers["share"])
     counts, timed, shares = (np.bincount(codes, w, len(BOUNDS)) for w in (None, ~np.isnan(share), np.nan_to_num(share)))
     rows = [(name, counts[i], shares[i] if timed[i] else None) for i, name in enumerate(BOUNDS) if counts[i]]
     if timed.any() and shares.sum() > 0 and (rest := 1 - shares.sum()) > 1e-9:

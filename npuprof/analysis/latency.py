@@ -7,6 +7,7 @@ import pandas as pd
 
 from npuprof.analysis.attribution import TIME_COLUMNS, Attribution, Unit
 from npuprof.analysis.sample import SPREAD, Sample, good_runs
+from npuprof.analysis.totals import floats
 from npuprof.capture import Capture
 from npuprof.provenance import Source, weakest
 from npuprof.units import format_ns, plural
@@ -57,7 +58,7 @@ def timed_runs(capture: Capture, sample: Sample, time: Attribution | None) -> tu
             runs["duration_ns"] = (runs["cycles"] * (1e9 / capture.target.clock_hz)).round().astype("Int64")
             source = weakest("derived", source)
     runs["good"] = good = good_runs(runs)
-    values = runs[latency_column(runs)].to_numpy(float, na_value=np.nan)
+    values = floats(runs[latency_column(runs)])
     runs["outlier"] = False
     if np.isfinite(values[good]).sum() >= 8:
         low, high = np.nanquantile(values[good], [0.25, 0.75])

@@ -33,6 +33,17 @@ class MemoryUse:
     live: pd.DataFrame  # memory, step, live_bytes: each value holds until the memory's next row
     at_peak: pd.DataFrame  # the rows of `tensors` that are live at their memory's peak, largest first
 
+    @property
+    def needed_bytes(self) -> pd.Series:
+        """For each row of `usage`: what the compiler set aside, or else the peak."""
+        return self.usage["used_bytes"].fillna(self.usage["peak_bytes"])
+
+    @property
+    def fast_bytes(self) -> int | None:
+        """What is needed of all the fast memories; None if that is unknown."""
+        known = self.needed_bytes[self.usage["fast"].fillna(False)].dropna()
+        return int(known.sum()) if len(known) else None
+
 
 def memory_use(capture: Capture) -> MemoryUse:
     tensors, traffic = capture.tensors, capture.traffic

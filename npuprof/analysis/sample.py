@@ -66,7 +66,7 @@ class Sample:
         unknown = array.isna()
         if unknown.all():
             return None
-        return Counts(schema.counts(array), ~unknown if unknown.any() else None)
+        return Counts(schema.ints(array), ~unknown if unknown.any() else None)
 
     def codes(self, column: str) -> np.ndarray:
         return self.ops[column].array.codes[self.rows]

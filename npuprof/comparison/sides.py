@@ -62,7 +62,5 @@ class Side:
     @cached_property
     def memory(self) -> pd.DataFrame:
         """By memory: the `bytes` that the compiler set aside, or else the peak, and the layer at the peak."""
-        usage = self.first.memory.usage.set_index("memory")
-        return pd.DataFrame(
-            {"bytes": usage["used_bytes"].fillna(usage["peak_bytes"]), "peak_layer": usage["peak_layer"]}
-        )
+        memory = self.first.memory
+        return memory.usage.assign(bytes=memory.needed_bytes).set_index("memory")[["bytes", "peak_layer"]]

@@ -15,7 +15,7 @@ from npuprof.errors import InputError
 from npuprof.files import PathLike
 from npuprof.folders import claimed_folder
 from npuprof.profile import Profile
-from npuprof.running import choose_collector
+from npuprof.running import choose_collector, model_file
 from npuprof.settings import build_settings, setting_name
 from npuprof.targets import TargetSpec, stated_target
 from npuprof.tuning.points import Limits, Measure, Point
@@ -48,11 +48,7 @@ def tune(
     ("5ms", or nanoseconds) the least memory that meets it. `other_npus` adds the family's other sizes. `output` is a
     folder to save in, or True for a new one in `npuprof-out`.
     """
-    path, folder = Path(model).absolute(), None if isinstance(output, bool) else output
-    if not path.is_file():
-        raise InputError(
-            f"{model} is a folder; give the model's file." if path.is_dir() else f"{model} does not exist."
-        )
+    path, folder = model_file(model).absolute(), None if isinstance(output, bool) else output
     if jobs is not None and jobs < 1:
         raise InputError(f"jobs must be at least 1, not {jobs}.")
     limits = _limits(max_sram, max_latency)

@@ -52,7 +52,7 @@ def compile_point(tuner: Tuner, job: Job, stated: Target, number: int, trial: Tr
         duration_ns=profile.latency.duration_ns,
         cycles=profile.latency.cycles,
         slow_bytes=int(slow_bytes.sum()) if has_traffic else None,
-        fast_bytes=int(usage["used_bytes"].fillna(usage["peak_bytes"])[fast].sum()),
+        fast_bytes=profile.memory.fast_bytes or 0,
     )
 
 

@@ -15,7 +15,7 @@ from npuprof.parsers.trinity.opcodes import HALT, OPCODES
 from npuprof.parsers.trinity.remedies import REMEDIES
 from npuprof.parsers.trinity.run_log import Run, Setup
 from npuprof.provenance import Source
-from npuprof.schema import has_data
+from npuprof.schema import has_data, ints
 from npuprof.targets import builtin_target
 
 _RUN_COLUMNS = {
@@ -108,9 +108,9 @@ def _mark_broken_runs(decoded: Decoded, file_names: Sequence[str]) -> np.ndarray
     runs, ops, counts = decoded.runs, decoded.ops, decoded.counts
     rows = np.flatnonzero(counts)
     firsts = (np.cumsum(counts) - counts)[rows]
-    time = ops["cycles" if "cycles" in ops else "duration_ns"].to_numpy(np.int64, na_value=0)
-    work = time | ops["mem_read_bytes"].to_numpy(np.int64, na_value=0)
-    work |= ops["mem_write_bytes"].to_numpy(np.int64, na_value=0)
+    time = ints(ops["cycles" if "cycles" in ops else "duration_ns"].array)
+    work = time | ints(ops["mem_read_bytes"].array)
+    work |= ints(ops["mem_write_bytes"].array)
     filled = np.zeros(len(counts), bool)
     filled[rows] = np.bitwise_or.reduceat(work, firsts) != 0
     if not filled.any():
@@ -139,8 +139,8 @@ def _extents(ops: pd.DataFrame, counts: np.ndarray) -> pd.Series:
     """From the first start to the last end, for each run whose ops all have their place on the timeline."""
     rows = np.flatnonzero(counts)
     firsts = (np.cumsum(counts) - counts)[rows]
-    ends = np.maximum.reduceat(ops["end_cycles"].to_numpy(np.int64, na_value=0), firsts)
-    unplaced = ops["end_cycles"].array.isna() & (ops["cycles"].to_numpy(np.int64, na_value=0) > 0)
+    ends = np.maximum.reduceat(ints(ops["end_cycles"].array), firsts)
+    unplaced = ops["end_cycles"].array.isna() & (ints(ops["cycles"].array) > 0)
     return pd.Series(pd.arrays.IntegerArray(ends, np.logical_or.reduceat(unplaced, firsts) | (ends == 0)), rows)
 
 

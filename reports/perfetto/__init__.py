@@ -21,7 +21,7 @@ from npuprof.reports.headline import sources_text, target_text
 from npuprof.reports.perfetto.bandwidth import rate_changes
 from npuprof.reports.perfetto.lanes import assign_lanes
 from npuprof.reports.perfetto.packets import Fields, Only, encode_rows
-from npuprof.schema import counts, has_data
+from npuprof.schema import has_data, ints
 
 _ROOT = 1
 _SEQUENCE = {"trusted_packet_sequence_id": 1, "sequence_flags": TracePacket.SEQ_NEEDS_INCREMENTAL_STATE}
@@ -122,7 +122,7 @@ class _TraceFile:
 
     def _arg(self, name: str, values: Any) -> Only:
         if values.dtype.kind in "iub":
-            value = {"bool_value" if values.dtype.kind == "b" else "int_value": counts(values)}
+            value = {"bool_value" if values.dtype.kind == "b" else "int_value": ints(values)}
         elif values.dtype.kind == "f":
             value = {"double_value": values.to_numpy(float, na_value=0)}
         else:
@@ -183,7 +183,7 @@ def _write_bandwidth(trace: _TraceFile, analysis: Analysis, layout: Layout, rows
         return
     unit = CounterDescriptor(unit_name="GB/s" if layout.unit == "ns" else "B/cycle", y_axis_share_key="bandwidth")
     tracks = [trace.track(f"Memory {way} bandwidth", unit) for way in ways]
-    for index, time, rates in rate_changes(start, end, [counts(moved.array[rows]) for moved in ways.values()]):
+    for index, time, rates in rate_changes(start, end, [ints(moved.array[rows]) for moved in ways.values()]):
         trace.counter(tracks[index], time, rates)
 
 
