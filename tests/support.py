@@ -1,5 +1,7 @@
 """Tiny literal profiles, and other things that tests share."""
 
+import subprocess
+import time
 from pathlib import Path
 
 from npuprof import Profile
@@ -18,3 +20,15 @@ def profile_of(ops=None, source="measured", **fields):
 def by_layer(profile, column):
     layers = profile.layers
     return dict(zip(layers["layer"], layers[column].to_numpy(object, na_value=None), strict=True))
+
+
+def wait_until(condition, timeout_s=60):
+    deadline = time.monotonic() + timeout_s
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def is_running(pid):
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout.strip()
+    return bool(state) and not state.startswith("Z")

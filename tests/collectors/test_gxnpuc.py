@@ -11,7 +11,7 @@ import npuprof
 from npuprof import NpuprofError
 from npuprof.collectors import collectors
 from tests.parsers.gxnpuc_support import SAMPLE, stated_bandwidth, traffic_by_region
-from tests.support import SAMPLES
+from tests.support import SAMPLES, is_running, wait_until
 
 REAL_COMPILER = os.environ.get("NPUPROF_GXNPUC")
 needs_real = pytest.mark.skipif(not REAL_COMPILER, reason="set NPUPROF_GXNPUC to the gxnpuc command")
@@ -131,14 +131,14 @@ def test_a_failure_gives_its_reason(config, stand_in, misbehaviour, message):
         npuprof.run(config, settings={"gxnpuc": stand_in(misbehaviour)})
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@needs_scripts
 def test_a_compiler_that_hangs_is_stopped_with_its_children(config, stand_in, tmp_path):
     pid_file = tmp_path / "child"
     hang = f"open({str(pid_file)!r}, 'w').write(str(subprocess.Popen(['sleep', '600']).pid)); time.sleep(600)"
     with pytest.raises(NpuprofError, match=r"had not finished after 3 s.*split_cmd=false"):
         npuprof.run(config, settings={"gxnpuc": stand_in(hang), "timeout_s": 3})
-    status = Path("/proc", pid_file.read_text(), "stat")
-    assert not status.exists() or status.read_text().split()[2] in "ZX"
+    # Only its parent can wait for a killed process, so a grandchild takes a moment to go.
+    wait_until(lambda: not is_running(pid_file.read_text()), timeout_s=2)
 
 
 @needs_scripts

@@ -5,7 +5,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import time
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -17,7 +16,7 @@ import pytest
 import npuprof
 from npuprof import NpuprofError
 from tests.parsers import trinity_files
-from tests.support import by_layer
+from tests.support import by_layer, is_running, wait_until
 
 pytestmark = [
     pytest.mark.skipif(sys.platform != "linux", reason="libnpuhost exists only for Linux"),
@@ -83,20 +82,6 @@ class Board:
         log = self.folder / "events"
         lines = [line.split() for line in log.read_text().splitlines()] if log.exists() else []
         return [int(value) for event, value in lines if event == name]
-
-
-def is_running(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
-    except OSError:
-        return False
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 @pytest.fixture

@@ -5,7 +5,6 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pyarrow.parquet as pq
@@ -17,7 +16,7 @@ from npuprof.capture import make_capture
 from npuprof.folders import claimed_folder
 from npuprof.recording import Batch, Recorder
 from npuprof.workspace import Workspace
-from tests.support import SAMPLES, profile_of
+from tests.support import SAMPLES, is_running, profile_of, wait_until
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals")
 HEADER = make_capture(model="m", source="test", provenance={"ops": "measured"})
@@ -29,18 +28,6 @@ pathlib.Path(sys.argv[1] + ".new").write_text(f"{os.getpid()} {child.pid}")
 os.rename(sys.argv[1] + ".new", sys.argv[1])
 time.sleep(300)
 """
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
-def is_running(pid):
-    state = subprocess.run(["ps", "-o", "stat=", "-p", pid], capture_output=True, text=True).stdout.strip()
-    return bool(state) and not state.startswith("Z")
 
 
 def decode(run_ids):
