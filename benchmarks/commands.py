@@ -9,9 +9,9 @@ from functools import partial
 from benchmarks.harness import ROOT, Row, side_by_side
 
 CAPTURE = str(ROOT / "samples" / "captures" / "vela")
-TABLES = "import typer, pandas, pyarrow.parquet"
+TABLES = "import click, pandas, pyarrow.parquet"
 COMMANDS = {
-    ("--help",): "import typer",
+    ("--help",): "import click",
     ("import", CAPTURE, "-o", "p", "--force"): TABLES,
     ("report", "p"): TABLES,
     ("export", "p", "-o", "t.pftrace", "--force"): TABLES,

@@ -2,9 +2,8 @@
 
 import gc
 import sys
-from typing import Annotated
 
-import typer
+import click
 
 from npuprof import __version__
 from npuprof.cli.capturing import import_, run
@@ -18,30 +17,22 @@ from npuprof.errors import NpuprofError
 from npuprof.support.inputs import guarding
 from npuprof.support.progress import remark
 
-app = typer.Typer(
-    help="Find out why a model is slow on an NPU. Start with `npuprof run MODEL`, then `npuprof report --html`.",
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        """In the order in which they are first needed, and not by the alphabet."""
+        return list(self.commands)
+
+
+@click.group(
+    cls=_Commands,
+    commands=[run, import_, report, export, diff, compare, tune, summarize, targets, doctor],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (run, import_, report, export, diff, compare, tune, summarize, targets, doctor):
-    app.command(command.__name__.rstrip("_"))(command)
-
-
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        print(f"npuprof {__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def _global_options(
-    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
-    debug: Annotated[bool, typer.Option("--debug", help="Show a traceback on failure.")] = False,
-) -> None:
-    pass
+@click.version_option(__version__, message="npuprof %(version)s", help="Print the version.")
+@click.option("--debug", is_flag=True, expose_value=False, help="Show a traceback on failure.")
+def app() -> None:
+    """Find out why a model is slow on an NPU. Start with `npuprof run MODEL`, then `npuprof report --html`."""
 
 
 def main() -> None:
@@ -60,22 +51,21 @@ def main() -> None:
 
 
 def _exit_status(words: list[str], debug: bool) -> int:
-    # Invoked by hand: typer's own loop would turn Ctrl-C into a status that means something else.
-    group = typer.main.get_command(app)
+    # Invoked by hand: click's own loop would turn Ctrl-C into a status that means something else.
     try:
         try:
-            with guarding(), group.make_context("npuprof", words) as context:
-                group.invoke(context)
+            with guarding(), app.make_context("npuprof", words) as context:
+                app.invoke(context)
         finally:
             sys.stdout.flush()
-    except typer.Exit as stop:
+    except click.exceptions.Exit as stop:
         return stop.exit_code
     except (Exception, KeyboardInterrupt) as error:
         if debug:
             import traceback
 
             traceback.print_exc()
-        elif hasattr(error, "show"):  # a mistake in the arguments
+        elif isinstance(error, click.ClickException):  # a mistake in the arguments
             error.show()
         else:
             remark("\n".join([f"npuprof: {_message(error)}", *getattr(error, "__notes__", ())]))

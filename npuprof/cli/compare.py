@@ -1,9 +1,10 @@
 """`npuprof compare`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Any
 
-from typer import Argument, Exit, Option
+import click
+from click.exceptions import Exit
 
 import npuprof
 from npuprof.cli import options
@@ -11,43 +12,48 @@ from npuprof.cli.reporting import output_kind, write_text
 from npuprof.errors import InputError
 from npuprof.support.files import DEFAULT_FOLDER
 from npuprof.support.progress import remark
-from npuprof.support.settings import split_assignments
 
 if TYPE_CHECKING:
     from npuprof.api.compare import Compared
 
 
+@click.command()
+@click.argument("models", nargs=-1, required=True, type=Path, metavar="MODEL...")
+@click.option(
+    "--target",
+    "targets",
+    multiple=True,
+    metavar="NAME|FILE",
+    help="Repeat for each chip. Default: one of each family that works.",
+)
+@options.assignments("[TARGET:]KEY=VALUE", help="A setting for every target that has it, or for one.")
+@options.flag("--quantize-all", help="Quantise a float model even for targets that can run it as it is.")
+@click.option("--by", metavar="op_class|module|layer", help="What to set side by side in the terminal.")
+@options.top(6, help="Rows in each table of the terminal report.")
+@options.html
+@options.json
+@options.output_file
+@click.option("--save", type=Path, metavar="DIR", help="Keep each target's profile in here.")
+@options.repeating
+@options.count("--parallel", help="Compilers to run at once. Default: one for each core.")
+@options.force
 def compare(
-    models: Annotated[
-        list[Path], Argument(metavar="MODEL...", help="Files of one model, and any saved profiles to set beside it.")
-    ],
-    targets: Annotated[
-        list[str] | None,
-        Option("--target", metavar="NAME|FILE", help="Repeat for each chip. Default: one of each family that works."),
-    ] = None,
-    settings: Annotated[
-        list[str] | None,
-        Option("--set", metavar="[TARGET:]KEY=VALUE", help="A setting for every target that has it, or for one."),
-    ] = None,
-    quantize_all: Annotated[
-        bool, Option("--quantize-all", help="Quantise a float model even for targets that can run it as it is.")
-    ] = False,
-    by: Annotated[
-        str | None, Option("--by", metavar="op_class|module|layer", help="What to set side by side in the terminal.")
-    ] = None,
-    top: Annotated[int, Option("--top", metavar="N", min=1, help="Rows in each table of the terminal report.")] = 6,
-    html: options.Html = False,
-    json: options.Json = False,
-    output: options.OutputFile = None,
-    save: Annotated[Path | None, Option("--save", metavar="DIR", help="Keep each target's profile in here.")] = None,
-    runs: options.Runs = 50,
-    warmup: options.Warmup = 5,
-    parallel: Annotated[
-        int | None, Option("--parallel", metavar="N", help="Compilers to run at once. Default: one for each core.")
-    ] = None,
-    force: options.Force = False,
+    models: tuple[Path, ...],
+    targets: tuple[str, ...],
+    by: str | None,
+    top: int,
+    html: bool,
+    json: bool,
+    output: Path | None,
+    save: Path | None,
+    force: bool,
+    **profiling: Any,
 ) -> None:
-    """Profile one model on several chips, side by side. Exits with 2 only if no target gave an answer."""
+    """Profile one model on several chips, side by side.
+
+    MODEL... are files of one model, and any saved profiles to set beside it.
+    The exit status is 2 only if no target gave an answer.
+    """
     from npuprof.comparison.side_by_side import GROUPINGS
 
     kind = output_kind(output, html=html, json=json)
@@ -55,15 +61,7 @@ def compare(
     if by is not None and by not in GROUPINGS:
         raise InputError(f"--by takes {', '.join(GROUPINGS)}, not {by!r}.")
     _check_places(output, save, force)
-    result = npuprof.compare(
-        models,
-        targets,
-        settings=split_assignments(settings or ()),
-        quantize_all=quantize_all,
-        runs=runs,
-        warmup=warmup,
-        parallel=parallel,
-    )
+    result = npuprof.compare(list(models), list(targets) or None, **profiling)
     try:
         _show(result, kind, output, top, by, force)
     finally:

@@ -3,9 +3,10 @@
 import warnings
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Any
 
-from typer import Argument, Exit, Option
+import click
+from click.exceptions import Exit
 
 import npuprof
 from npuprof.cli import options
@@ -13,7 +14,6 @@ from npuprof.cli.reporting import output_kind, write_text
 from npuprof.errors import CollectError, InputError
 from npuprof.support.files import DEFAULT_FOLDER, new_file
 from npuprof.support.progress import remark
-from npuprof.support.settings import split_assignments
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -21,91 +21,50 @@ if TYPE_CHECKING:
     from npuprof.api.diff import Diff
 
 
+@click.command()
+@click.argument("sides", nargs=-1, type=Path, metavar="BEFORE AFTER")
+@click.option("--before", multiple=True, type=Path, metavar="PROFILE", help="Repeat for several captures.")
+@click.option("--after", multiple=True, type=Path, metavar="PROFILE", help="Repeat for several captures.")
+@options.percent("--fail-above", help="Pass only if shown to be at most this much slower.")
+@options.percent("--fail-memory-above", help="Pass only if fast memory grows by at most this much.")
+@options.flag("--allow-inconclusive", help="Exit with 0 if only noise leaves the answer open.")
+@options.percent("--drift", help="The standard deviation between captures on this machine.")
+@options.html
+@options.json
+@options.flag("--markdown", help="Print Markdown, for a pull request.")
+@options.output_file
+@options.top(5, help="Rows in each table of the terminal report.")
+@options.count("--captures", help="Captures of each model. Default: 5, or up to 40 until --fail-above is decided.")
+@click.option("--phase", metavar="NAME", help="A language model's prefill, or decode (the default).")
+@options.running
+@options.reading
+@options.force
 def diff(
-    sides: Annotated[
-        list[Path] | None,
-        Argument(metavar="BEFORE AFTER", help="Each a profile, a folder of profiles, vendor files or a model."),
-    ] = None,
-    before: Annotated[
-        list[Path] | None, Option("--before", metavar="PROFILE", help="Repeat for several captures.")
-    ] = None,
-    after: Annotated[
-        list[Path] | None, Option("--after", metavar="PROFILE", help="Repeat for several captures.")
-    ] = None,
-    fail_above: Annotated[
-        float | None,
-        Option("--fail-above", metavar="PERCENT", help="Pass only if shown to be at most this much slower."),
-    ] = None,
-    fail_memory_above: Annotated[
-        float | None,
-        Option("--fail-memory-above", metavar="PERCENT", help="Pass only if fast memory grows by at most this much."),
-    ] = None,
-    allow_inconclusive: Annotated[
-        bool, Option("--allow-inconclusive", help="Exit with 0 if only noise leaves the answer open.")
-    ] = False,
-    drift: Annotated[
-        float | None,
-        Option("--drift", metavar="PERCENT", help="The standard deviation between captures on this machine."),
-    ] = None,
-    html: options.Html = False,
-    json: options.Json = False,
-    markdown: Annotated[bool, Option("--markdown", help="Print Markdown, for a pull request.")] = False,
-    output: options.OutputFile = None,
-    top: Annotated[int, Option("--top", metavar="N", min=1, help="Rows in each table of the terminal report.")] = 5,
-    captures: Annotated[
-        int | None,
-        Option(
-            "--captures",
-            metavar="N",
-            help="Captures of each model. Default: 5, or up to 40 until --fail-above is decided.",
-        ),
-    ] = None,
-    phase: Annotated[
-        str | None, Option("--phase", metavar="NAME", help="A language model's prefill, or decode (the default).")
-    ] = None,
-    runtime: options.Runtime = None,
-    on: options.On = None,
-    runs: options.Runs = 50,
-    warmup: options.Warmup = 5,
-    jobs: options.Jobs = 1,
-    inputs: options.Inputs = None,
-    settings: options.Settings = None,
-    format: options.Format = None,
-    target: options.Target = None,
-    clock: options.Clock = None,
-    bandwidth: options.Bandwidth = None,
-    force: options.Force = False,
+    sides: tuple[Path, ...],
+    before: tuple[Path, ...],
+    after: tuple[Path, ...],
+    html: bool,
+    json: bool,
+    markdown: bool,
+    output: Path | None,
+    top: int,
+    force: bool,
+    **comparing: Any,
 ) -> None:
-    """Show what changed, and gate on it. With a limit, exits with 0 for a pass, 1 for a regression, 2 if undecided."""
+    """Show what changed, and gate on it.
+
+    BEFORE and AFTER are each a profile, a folder of profiles, vendor files or a model.
+    With a limit, the exit status is 0 for a pass, 1 for a regression and 2 if undecided.
+    """
     kind = output_kind(output, html=html, json=json, markdown=markdown)
-    given = [[path] for path in sides or ()]
+    given = [[path] for path in sides]
     if len(given) + bool(before) + bool(after) != 2:
         raise InputError(
             "Give BEFORE and AFTER. For several captures a side, give their folder, or repeat --before and --after."
         )
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "These profiles cannot gate")
-        result = npuprof.diff(
-            before or given[0],
-            after or given[-1],
-            fail_above,
-            fail_memory_above=fail_memory_above,
-            allow_inconclusive=allow_inconclusive,
-            drift=drift,
-            captures=captures,
-            format=format,
-            target=target,
-            clock=clock,
-            bandwidth=bandwidth,
-            phase=phase,
-            runtime=runtime,
-            on=on,
-            runs=runs,
-            warmup=warmup,
-            jobs=jobs,
-            inputs=inputs or (),
-            settings=split_assignments(settings or ()),
-        )
+        result = npuprof.diff(list(before) or given[0], list(after) or given[-1], **comparing)
     _show_diff(result, kind, output, top, force)
     if result.status == 2:
         reason = next(check.reason for check in result.gate.checks if check.outcome == "undecided")
@@ -130,20 +89,20 @@ def _show_diff(result: "Diff", kind: str, output: Path | None, top: int, force: 
         diff_document(result.gate, top).print(make_console())
 
 
+@click.command()
+@click.argument("profiles", nargs=-1, type=Path, metavar="[PROFILE]...")
+@click.option("--output", "-o", type=Path, metavar="FILE", help="Write all columns as .csv or .parquet.")
+@options.json
+@click.option("--plot", type=Path, metavar="FILE", help="Draw the trend as .png, .svg or .pdf.")
+@click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
+@options.force
 def summarize(
-    profiles: Annotated[
-        list[Path] | None,
-        Argument(metavar="[PROFILE]...", help="Profiles, or folders of them. Default: ./npuprof-out."),
-    ] = None,
-    output: Annotated[
-        Path | None, Option("--output", "-o", metavar="FILE", help="Write all columns as .csv or .parquet.")
-    ] = None,
-    json: options.Json = False,
-    plot: Annotated[Path | None, Option("--plot", metavar="FILE", help="Draw the trend as .png, .svg or .pdf.")] = None,
-    scheduler: Annotated[str | None, Option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
-    force: options.Force = False,
+    profiles: tuple[Path, ...], output: Path | None, json: bool, plot: Path | None, scheduler: str | None, force: bool
 ) -> None:
-    """One row per profile, and a trend plot."""
+    """List profiles, one to a row, and plot their trend.
+
+    A PROFILE may also be a folder of profiles. With none, it is ./npuprof-out.
+    """
     from npuprof.reports.console import make_console
     from npuprof.reports.history import history_document, plot_trend
     from npuprof.reports.json_report import encode, records
@@ -153,7 +112,8 @@ def summarize(
         if path and path.suffix.lower() not in suffixes:
             raise InputError(f"Cannot tell what to write to {path}. Use {' or '.join(suffixes)}.")
     with ExitStack() as stack:
-        summary = npuprof.summarize(profiles or DEFAULT_FOLDER, _dask_executor(scheduler, stack) if scheduler else None)
+        executor = _dask_executor(scheduler, stack) if scheduler else None
+        summary = npuprof.summarize(list(profiles) or DEFAULT_FOLDER, executor)
     if output:
         with new_file(output, force=force) as partial:
             WRITERS[output.suffix.lower()](summary, partial)

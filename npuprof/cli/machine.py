@@ -2,23 +2,25 @@
 
 import platform
 from dataclasses import fields
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-from typer import Argument
+import click
 
 from npuprof import __version__
 from npuprof.cli import options
 from npuprof.errors import InputError
-from npuprof.support.settings import split_assignments
 
 if TYPE_CHECKING:
     from npuprof.reports.document import Line, Table
 
 
-def targets(
-    name: Annotated[str | None, Argument(metavar="[NAME]", help="A target, TOML file, collector or format.")] = None,
-) -> None:
-    """List the known chips, or show one's figures and settings."""
+@click.command()
+@click.argument("name", required=False)
+def targets(name: str | None) -> None:
+    """List the known chips, or show one's figures and settings.
+
+    NAME is a target, a TOML file, a collector or a format.
+    """
     from npuprof.collectors import collectors
     from npuprof.reports.console import make_console
     from npuprof.reports.document import Document
@@ -48,10 +50,16 @@ def _about(name: str) -> "list[Line | Table]":
     return blocks
 
 
-def doctor(on: options.On = None, settings: options.Settings = None) -> None:
-    """Show which runtimes and devices work here or on a board, and how to get the rest."""
+@click.command()
+@options.on
+@options.settings
+def doctor(on: str | None, settings: dict[str, str]) -> None:
+    """Show which runtimes and devices work here or on a board.
+
+    For those that are missing, it gives the commands that set them up.
+    """
     if on is not None:
-        _examine_board(on, split_assignments(settings or ()))
+        _examine_board(on, settings)
         return
     if settings:
         raise InputError("doctor takes --set only with --on, where python=PATH names the board's Python.")

@@ -1,42 +1,88 @@
-"""Options that several commands share."""
+"""Options that several commands share. Each is passed on under the name that the API gives it."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-from typer import Argument, Option
+from click import IntRange, argument, option
 
-Sources = Annotated[
-    list[Path] | None,
-    Argument(metavar="[SOURCE]...", help="A saved profile, or vendor files or folders. Default: the newest profile."),
-]
-OutputFolder = Annotated[
-    Path | None, Option("--output", "-o", metavar="DIR", help="Where to save. Default: a new folder in ./npuprof-out.")
-]
-OutputFile = Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Where to write.")]
-Force = Annotated[bool, Option("--force", help="Overwrite the output if it exists.")]
-Target = Annotated[
-    str | None, Option("--target", metavar="NAME|FILE", help="A name from `npuprof targets`, or a TOML file.")
-]
-Clock = Annotated[str | None, Option("--clock", metavar="RATE", help="The NPU's clock, such as 1GHz.")]
-Bandwidth = Annotated[str | None, Option("--bandwidth", metavar="RATE", help="System memory's peak, such as 12GB/s.")]
-Format = Annotated[str | None, Option("--format", metavar="NAME", help="Needed only for files with no signature.")]
-Settings = Annotated[
-    list[str] | None, Option("--set", metavar="KEY=VALUE", help="A vendor setting; see `npuprof targets NAME`.")
-]
-On = Annotated[
-    str | None, Option("--on", metavar="BOARD", help="Run on a board: ssh://[USER@]HOST[:PORT], adb or adb://SERIAL.")
-]
-Runs = Annotated[int, Option("--runs", metavar="N", help="Timed runs.")]
-Warmup = Annotated[int, Option("--warmup", metavar="N", help="Runs before the timed ones.")]
-Jobs = Annotated[int, Option("--jobs", metavar="N", help="Requests in flight.")]
-Inputs = Annotated[
-    list[Path] | None, Option("--input", metavar="FILE.npz", help="Arrays by port name. Several files are cycled.")
-]
-Phase = Annotated[
-    str | None, Option("--phase", metavar="NAME", help="Only a language model's prefill, or only its decode.")
-]
-Html = Annotated[bool, Option("--html", help="Write one offline HTML file.")]
-Json = Annotated[bool, Option("--json", help="Print JSON.")]
-Runtime = Annotated[
-    str | None, Option("--runtime", metavar="NAME", help="Which runtime or compiler to use, if several take the model.")
-]
+from npuprof.support.settings import split_assignments
+
+Decorator = Callable[[Any], Any]
+
+
+def flag(*names: str, help: str) -> Decorator:
+    """An option that takes no value."""
+    return option(*names, is_flag=True, help=help)
+
+
+def count(name: str, default: int | None = None, *, help: str) -> Decorator:
+    """An option that takes a whole number."""
+    return option(name, type=int, default=default, show_default=True, metavar="N", help=help)
+
+
+def percent(name: str, *, help: str) -> Decorator:
+    """An option that takes a percentage."""
+    return option(name, type=float, metavar="PERCENT", help=help)
+
+
+def top(default: int | None, *, help: str) -> Decorator:
+    """`--top`, which is at least 1."""
+    return option("--top", type=IntRange(min=1), default=default, show_default=True, metavar="N", help=help)
+
+
+def assignments(metavar: str = "KEY=VALUE", *, help: str) -> Decorator:
+    """`--set`, which may be repeated, as a dictionary."""
+    return option(
+        "--set",
+        "settings",
+        multiple=True,
+        metavar=metavar,
+        help=help,
+        callback=lambda _context, _option, words: split_assignments(words),
+    )
+
+
+def together(*decorators: Decorator) -> Decorator:
+    """Several options as one decorator, listed by `--help` in this order."""
+
+    def decorate(command: Any) -> Any:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+sources = argument("sources", nargs=-1, type=Path, metavar="[SOURCE]...")
+output_folder = option(
+    "--output", "-o", type=Path, metavar="DIR", help="Where to save. Default: a new folder in ./npuprof-out."
+)
+output_file = option("--output", "-o", type=Path, metavar="FILE", help="Where to write.")
+force = flag("--force", help="Overwrite the output if it exists.")
+html = flag("--html", help="Write one offline HTML file.")
+json = flag("--json", help="Print JSON.")
+phase = option("--phase", metavar="NAME", help="Only a language model's prefill, or only its decode.")
+
+target = option("--target", metavar="NAME|FILE", help="A name from `npuprof targets`, or a TOML file.")
+settings = assignments(help="A vendor setting; see `npuprof targets NAME`.")
+chip = together(
+    target,
+    settings,
+    option("--clock", metavar="RATE", help="The NPU's clock, such as 1GHz."),
+    option("--bandwidth", metavar="RATE", help="System memory's peak, such as 12GB/s."),
+)
+reading = together(option("--format", metavar="NAME", help="Needed only for files with no signature."), chip)
+
+runtime = option("--runtime", metavar="NAME", help="Which runtime or compiler to use, if several take the model.")
+on = option("--on", metavar="BOARD", help="Run on a board: ssh://[USER@]HOST[:PORT], adb or adb://SERIAL.")
+inputs = option(
+    "--input",
+    "inputs",
+    multiple=True,
+    type=Path,
+    metavar="FILE.npz",
+    help="Arrays by port name. Several files are cycled.",
+)
+repeating = together(count("--runs", 50, help="Timed runs."), count("--warmup", 5, help="Runs before the timed ones."))
+running = together(runtime, on, repeating, count("--jobs", 1, help="Requests in flight."), inputs)

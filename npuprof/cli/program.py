@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
-import typer
+from click.exceptions import Exit
 
 from npuprof.support.progress import remark
 
@@ -48,4 +48,4 @@ def run_program(command: Sequence[str], *, unused: Sequence[str] = (), **options
             remark(f"Saved in {profile.path}" + f" ({profile.model})" * (len(recording.profiles) > 1))
     if recording.exit_status:
         remark(f"The program ended with status {recording.exit_status}.")
-    raise typer.Exit(recording.exit_status or 0)
+    raise Exit(recording.exit_status or 0)

@@ -2,9 +2,9 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-from typer import Option
+import click
 
 import npuprof
 from npuprof.cli import options
@@ -12,33 +12,35 @@ from npuprof.errors import InputError
 from npuprof.storage.ownership import PAGE, is_own_page
 from npuprof.support.files import DEFAULT_FOLDER, new_file
 from npuprof.support.progress import remark
-from npuprof.support.settings import split_assignments
 
 
+@click.command()
+@options.sources
+@click.option("--by", metavar="NAME", help="Group the layers by type, block, module, partition, precision or engine.")
+@options.top(None, help="How many findings and rows to show.")
+@options.html
+@options.json
+@options.output_file
+@options.phase
+@options.reading
+@options.force
 def report(
-    sources: options.Sources = None,
-    by: Annotated[
-        str | None,
-        Option("--by", metavar="NAME", help="Group the layers by type, block, module, partition, precision or engine."),
-    ] = None,
-    top: Annotated[int | None, Option("--top", metavar="N", min=1, help="How many findings and rows to show.")] = None,
-    html: options.Html = False,
-    json: options.Json = False,
-    output: options.OutputFile = None,
-    phase: options.Phase = None,
-    format: options.Format = None,
-    target: options.Target = None,
-    settings: options.Settings = None,
-    clock: options.Clock = None,
-    bandwidth: options.Bandwidth = None,
-    force: options.Force = False,
+    sources: tuple[Path, ...],
+    by: str | None,
+    top: int | None,
+    html: bool,
+    json: bool,
+    output: Path | None,
+    phase: str | None,
+    force: bool,
+    **reading: Any,
 ) -> None:
-    """Explain a profile, in the terminal, as HTML or as JSON."""
+    """Explain a profile, in the terminal, as HTML or as JSON.
+
+    SOURCE is a saved profile, or vendor files or folders. With none, it is the newest profile in ./npuprof-out.
+    """
     kind = output_kind(output, html=html, json=json)
-    values = split_assignments(settings or ())
-    profile = npuprof.load(
-        *sources or (), format=format, target=target, clock=clock, bandwidth=bandwidth, settings=values
-    )
+    profile = npuprof.load(*sources, **reading)
     if phase is not None:
         profile = profile.phase(phase)
     if kind == "html":
@@ -59,30 +61,25 @@ def report(
             write_text(text + "\n", output, force)
 
 
-def export(
-    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="A .pftrace, .csv or .parquet file.")],
-    sources: options.Sources = None,
-    table: Annotated[
-        str,
-        Option(
-            "--table",
-            metavar="NAME",
-            help="ops, runs, layers, findings, traffic, tensors, memories, edges, spans or sensors.",
-        ),
-    ] = "ops",
-    phase: options.Phase = None,
-    format: options.Format = None,
-    target: options.Target = None,
-    settings: options.Settings = None,
-    clock: options.Clock = None,
-    bandwidth: options.Bandwidth = None,
-    force: options.Force = False,
-) -> None:
-    """Write a Perfetto trace, or a table as CSV or Parquet."""
-    values = split_assignments(settings or ())
-    profile = npuprof.load(
-        *sources or (), format=format, target=target, clock=clock, bandwidth=bandwidth, settings=values
-    )
+@click.command()
+@options.sources
+@click.option("--output", "-o", required=True, type=Path, metavar="FILE", help="A .pftrace, .csv or .parquet file.")
+@click.option(
+    "--table",
+    default="ops",
+    show_default=True,
+    metavar="NAME",
+    help="ops, runs, layers, findings, traffic, tensors, memories, edges, spans or sensors.",
+)
+@options.phase
+@options.reading
+@options.force
+def export(sources: tuple[Path, ...], output: Path, table: str, phase: str | None, force: bool, **reading: Any) -> None:
+    """Write a Perfetto trace, or a table as CSV or Parquet.
+
+    SOURCE is a saved profile, or vendor files or folders. With none, it is the newest profile in ./npuprof-out.
+    """
+    profile = npuprof.load(*sources, **reading)
     if phase is not None:
         profile = profile.phase(phase)
     remark(f"Wrote {profile.export(output, table, force=force)}")

@@ -146,14 +146,14 @@ def test_reading_a_database_or_looking_for_pva_runs_nothing_from_this_folder():
 
 def run_command(body, **options):
     code = (
-        f"import os, signal, typer\nfrom npuprof.cli import app, main\n@app.command()\ndef act():\n    {body}\nmain()"
+        f"import os, signal, click\nfrom npuprof.cli import app, main\n@app.command()\ndef act():\n    {body}\nmain()"
     )
     return subprocess.run([sys.executable, "-c", code, "act"], stderr=subprocess.PIPE, timeout=60, **options)
 
 
 @posix_only
 def test_an_output_that_nobody_reads_leaves_the_status_alone():
-    fails = "print('x' * 100_000); print('y'); raise typer.Exit(1)"
+    fails = "print('x' * 100_000); print('y'); raise click.exceptions.Exit(1)"
     reader, writer = os.pipe()
     os.close(reader)
 
