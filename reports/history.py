@@ -24,7 +24,7 @@ def history_document(summary: pd.DataFrame) -> Document:
         latency = cell(row.cycles, "{:,} cy".format) if pd.isna(row.duration_ns) else format_ns(row.duration_ns)
         rows.append(
             (
-                cell(row.created, "{:%y-%m-%d %H:%M}".format),
+                cell(row.created, "{:%Y-%m-%d %H:%M}".format),
                 row.model,
                 cell(row.target, str),
                 f">{latency}" if row.incomplete and latency != "-" else latency,

@@ -23,8 +23,8 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("sides", nargs=-1, type=Path, metavar="BEFORE AFTER")
-@click.option("--before", multiple=True, type=Path, metavar="PROFILE", help="Repeat for several captures.")
-@click.option("--after", multiple=True, type=Path, metavar="PROFILE", help="Repeat for several captures.")
+@click.option("--before", multiple=True, type=Path, metavar="PROFILE", help="In place of BEFORE. It may be repeated.")
+@click.option("--after", multiple=True, type=Path, metavar="PROFILE", help="In place of AFTER. It may be repeated.")
 @options.percent("--fail-above", help="Pass only if shown to be at most this much slower.")
 @options.percent("--fail-memory-above", help="Pass only if fast memory grows by at most this much.")
 @options.flag("--allow-inconclusive", help="Exit with 0 if only noise leaves the answer open.")

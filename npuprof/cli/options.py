@@ -70,9 +70,11 @@ chip = together(
     target,
     settings,
     option("--clock", metavar="RATE", help="The NPU's clock, such as 1GHz."),
-    option("--bandwidth", metavar="RATE", help="System memory's peak, such as 12GB/s."),
+    option("--bandwidth", metavar="RATE", help="The memory's peak bandwidth, such as 12GB/s."),
 )
-reading = together(option("--format", metavar="NAME", help="Needed only for files with no signature."), chip)
+reading = together(
+    option("--format", metavar="NAME", help="The file's format, if npuprof cannot tell it from the content."), chip
+)
 
 runtime = option("--runtime", metavar="NAME", help="Which runtime or compiler to use, if several take the model.")
 on = option("--on", metavar="BOARD", help="Run on a board: ssh://[USER@]HOST[:PORT], adb or adb://SERIAL.")
@@ -82,7 +84,7 @@ inputs = option(
     multiple=True,
     type=Path,
     metavar="FILE.npz",
-    help="Arrays by port name. Several files are cycled.",
+    help="The model's inputs by name, as numpy.savez writes them. Several files are used in turn.",
 )
 repeating = together(count("--runs", 50, help="Timed runs."), count("--warmup", 5, help="Runs before the timed ones."))
-running = together(runtime, on, repeating, count("--jobs", 1, help="Requests in flight."), inputs)
+running = together(runtime, on, repeating, count("--jobs", 1, help="Inferences to keep running at once."), inputs)

@@ -16,7 +16,9 @@ from npuprof.support.progress import remark
 
 @click.command()
 @options.sources
-@click.option("--by", metavar="NAME", help="Group the layers by type, block, module, partition, precision or engine.")
+@click.option(
+    "--by", metavar="NAME", help="Group the layers by type, block, module, partition, precision, engine or bound."
+)
 @options.top(None, help="How many findings and rows to show.")
 @options.html
 @options.json

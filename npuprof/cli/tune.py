@@ -18,21 +18,23 @@ from npuprof.support.progress import remark
 @options.target
 @options.runtime
 @options.on
-@options.assignments(help="Pin a setting; see `npuprof targets NAME`.")
+@options.assignments(help="A setting to keep fixed; see `npuprof targets NAME`.")
 @options.inputs
 @click.option(
     "--max-sram",
     metavar="SIZE",
-    help="Pick the fastest point that fits, such as 256KiB. Default: the target's capacity.",
+    help="Pick the fastest that fits in this much fast memory, such as 256KiB. Default: the target's capacity.",
 )
-@click.option("--max-latency", metavar="TIME", help="Pick the least memory that meets it, such as 5ms.")
+@click.option(
+    "--max-latency", metavar="TIME", help="Pick the one that needs least memory and is this fast, such as 5ms."
+)
 @options.flag("--allow-lossy", help="Let a point be picked although it changes the outputs.")
 @options.percent("--max-error", help="The same, but only if the outputs move by at most this much.")
 @options.count("--in-flight", 1, help="Tune for throughput, with this many requests at once.")
 @options.count("--captures", help="The most pairs of captures to confirm a gain. Default: 10.")
 @options.flag("--other-npus", help="Try the NPU's other sizes too.")
 @options.count("--jobs", help="Compiles at once. Default: one a core, up to 8.")
-@options.flag("--all", "every_point", help="Show every point, not only the front.")
+@options.flag("--all", "every_point", help="Show every point, not only the best ones.")
 @options.flag("--html", help="Print the path of the page, in place of the report.")
 @options.json
 @options.output_folder
@@ -42,7 +44,8 @@ def tune(
 ) -> None:
     """Try other settings and edits, and report what each buys.
 
-    MODEL is a model, such as .onnx or .tflite, or a gxnpuc config. The exit status is 1 if nothing meets a limit.
+    MODEL is a model, such as .onnx or .tflite, or a gxnpuc config. Each set of settings and edits that is tried is a
+    "point", and point 0 is your own. The exit status is 1 if no point meets your limits.
     """
     from npuprof.api.tune import DEFAULT_PAIRS, tune
     from npuprof.reports.console import make_console
