@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, cast
 from npuprof.collectors.host.transport import ThisMachine, Transport
 from npuprof.collectors.host.workspace import Workspace
 from npuprof.errors import CollectError
+from npuprof.support.extras import install_hint
 
 if TYPE_CHECKING:
     from npuprof.collectors.host.tunable import Tuner
@@ -75,11 +76,6 @@ class Collector:
     # For `--set convert=true`: turns files that only the vendor's tools can read into files of its own format.
     convert: "Callable[[Sequence[SourceFile], Any], Sequence[SourceFile]] | None" = None
     on_board: OnBoard | None = None
-
-
-def install_hint(extra: str) -> str:
-    """A sentence on how to install one of npuprof's extras."""
-    return f"Install it with `pip install '.[{extra}]'` in npuprof's checkout."
 
 
 def require(module: str, what: str, extra: str) -> None:

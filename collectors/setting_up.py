@@ -4,6 +4,8 @@ import shlex
 import sys
 from dataclasses import dataclass
 
+from npuprof.support.extras import REQUIREMENTS
+
 ONNX2TF_VARIABLE = "NPUPROF_ONNX2TF_PYTHON"
 QUANTIZER_VARIABLE = "NPUPROF_QUANTIZER_PYTHON"
 _ENVIRONMENTS = "$HOME/npuprof-envs"  # both a POSIX shell and PowerShell expand this
@@ -21,10 +23,10 @@ def setups() -> dict[str, Setup]:
     """By the name that `npuprof doctor` gives each tool."""
     gxnpuc = f"{_ENVIRONMENTS}/gxnpuc"
     return {
-        "vela": Setup("Arm's compiler for Ethos-U.", _beside_npuprof("ethos-u-vela>=5.2")),
-        "qualcomm": Setup("Qualcomm's compiler.", _beside_npuprof("onnx>=1.16", "onnxruntime", "onnxruntime-qnn>=2.9")),
-        "openvino": Setup("It runs models on Intel's NPUs and on the CPU.", _beside_npuprof("openvino>=2026.4")),
-        "onnxruntime": Setup("It runs ONNX models.", _beside_npuprof("onnx>=1.16", "onnxruntime>=1.20")),
+        "vela": Setup("Arm's compiler for Ethos-U.", _beside_npuprof("vela")),
+        "qualcomm": Setup("Qualcomm's compiler.", _beside_npuprof("qualcomm")),
+        "openvino": Setup("It runs models on Intel's NPUs and on the CPU.", _beside_npuprof("openvino")),
+        "onnxruntime": Setup("It runs ONNX models.", _beside_npuprof("onnxruntime")),
         "rknn": Setup(
             "Rockchip's compiler. It needs Linux, and Python 3.12 or older.",
             _apart("rknn", "3.11", "NPUPROF_RKNN_PYTHON", "rknn-toolkit2", "setuptools<80"),
@@ -52,8 +54,8 @@ def _own_python() -> str:
     return f'& "{sys.executable}"' if sys.platform == "win32" else shlex.quote(sys.executable)
 
 
-def _beside_npuprof(*requirements: str) -> tuple[str, ...]:
-    return (f"{_own_python()} -m pip install {shlex.join(requirements)}",)
+def _beside_npuprof(extra: str) -> tuple[str, ...]:
+    return (f"{_own_python()} -m pip install {shlex.join(REQUIREMENTS[extra])}",)
 
 
 def _apart(name: str, version: str | None, variable: str, *requirements: str) -> tuple[str, ...]:

@@ -58,7 +58,9 @@ def _serve(request: dict[str, Any]) -> None:
     except NpuprofError as error:
         host.send("error", [type(error).__name__, str(error)])
     except ImportError as error:
-        host.send("missing", str(error))
+        from importlib.metadata import PackageNotFoundError
+
+        host.send("missing", "it is not installed" if isinstance(error, PackageNotFoundError) else str(error))
     except MemoryError:
         host.send("error", ["CollectError", "There is not enough memory for this model at these shapes."])
     except KeyboardInterrupt:  # npuprof told us to stop, and knows why

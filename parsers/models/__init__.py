@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from npuprof.errors import InputError
+from npuprof.support.extras import install_hint
 
 if TYPE_CHECKING:
     from npuprof.parsers.models.graph import Model, ModelGraph, Shape
@@ -80,7 +81,7 @@ def parse_model(name: str, data: bytes | mmap.mmap) -> "Model":
     match model_format(name, data[:HEAD_BYTES]):
         case "onnx":
             if find_spec("onnx") is None:
-                raise InputError(f"Reading {name} needs the onnx package. Install it with: pip install 'npuprof[onnx]'")
+                raise InputError(f"Reading {name} needs the onnx package. {install_hint('onnx')}")
             from npuprof.parsers.models.onnx_model import read_onnx
 
             return read_onnx(name, data)

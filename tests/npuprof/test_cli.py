@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import npuprof
+from npuprof.support.extras import install_hint
 from tests.support import ROOT, SAMPLES, profile_of
 
 
@@ -73,7 +74,7 @@ def test_a_missing_runtime_says_how_to_get_it(module, model, extra):
     result = subprocess.run([sys.executable, "-c", code, "run", SAMPLES / model], capture_output=True, text=True)
 
     assert (result.returncode, result.stderr.count("npuprof: ")) == (2, 1)
-    assert f"[{extra}]" in result.stderr
+    assert install_hint(extra) in result.stderr
 
 
 def test_standard_input_and_figures_given_at_report_time(cli):
