@@ -1,6 +1,5 @@
 """Chrome's Trace Event JSON, read into columns a few thousand events at a time."""
 
-import codecs
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from operator import attrgetter
@@ -13,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from npuprof.parsers.base import SourceFile
-from npuprof.parsers.kit.json import read_json
+from npuprof.parsers.kit.json import is_json_list, read_json
 
 Id = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
 POOL = pa.system_memory_pool()  # Arrow's own would hold on to what these short-lived arrays took
@@ -45,7 +44,7 @@ class ChromeTrace:
         """
         self._error = what, remedy
         self._file, self._named_tracks = file, named_tracks
-        is_list = file.head.lstrip(codecs.BOM_UTF8 + b" \t\r\n").startswith(b"[")
+        is_list = is_json_list(file)
         self.content = read_json(file, list[msgspec.Raw] if is_list else shape, what, remedy)
         self._undecoded: list[msgspec.Raw] = self.content if is_list else self.content.trace_events
         wanted: Any = msgspec.defstruct(

@@ -23,6 +23,11 @@ def read_json(file: SourceFile, shape: Any, what: str, remedy: str, part: bytes 
         raise json_error(file, what, remedy, error) from error
 
 
+def is_json_list(file: SourceFile) -> bool:
+    """Whether the file's outermost value is a list."""
+    return file.head.lstrip(codecs.BOM_UTF8 + b" \t\r\n").startswith(b"[")
+
+
 def json_error(file: SourceFile, what: str, remedy: str, error: Exception) -> InputError:
     """The error for a file that is not the JSON that it should be."""
     if isinstance(error, msgspec.ValidationError):

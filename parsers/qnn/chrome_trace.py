@@ -10,7 +10,7 @@ import pandas as pd
 from npuprof.capture import Capture, make_capture
 from npuprof.errors import InputError
 from npuprof.parsers.base import SourceFile
-from npuprof.parsers.kit.json import json_error, read_json
+from npuprof.parsers.kit.json import is_json_list, json_error, read_json
 from npuprof.parsers.kit.runs import check_one_model
 from npuprof.parsers.qnn.names import layer_names
 from npuprof.parsers.qnn.remedies import REMEDIES
@@ -66,10 +66,16 @@ def parse_timelines(files: Sequence[SourceFile]) -> Capture:
     )
 
 
+def _events(file: SourceFile) -> list[_Event]:
+    if is_json_list(file):
+        return read_json(file, list[_Event], _WHAT, _REMEDY)
+    return read_json(file, _Trace, _WHAT, _REMEDY).trace_events
+
+
 def _ops(file: SourceFile) -> pd.DataFrame:
     # The viewer lists each op again for every view of it, under another pid.
     tasks: dict[tuple[object, ...], Task] = {}
-    for event in read_json(file, _Trace, _WHAT, _REMEDY).trace_events:
+    for event in _events(file):
         if event.ph == "X" and (args := event.args) and args.htp_op:
             if args.start_cycle is None or args.cycles is None:
                 raise InputError(f"{file.name} is not {_WHAT}: an op lacks its start or its cycles. {_REMEDY}")
