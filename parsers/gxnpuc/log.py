@@ -8,6 +8,7 @@ from typing import NamedTuple
 from npuprof.errors import InputError
 from npuprof.parsers.base import SourceFile
 from npuprof.parsers.gxnpuc.listing import Listing, read_listing
+from npuprof.parsers.kit.prefixes import without_prefix
 
 _SUMMARY_TITLE = "Memory allocation info:"
 _HEX, _ROUNDED = r"0x([0-9a-f]{1,12})[ \t]*", r"\([^)\n]{0,40}\)[ \t]*"
@@ -113,7 +114,7 @@ def failure_reason(text: str) -> str | None:
 
 
 def _read_log(file: SourceFile) -> Log:
-    text = _without_prefix(file.text)
+    text = without_prefix(file.text, file.text.index(_SUMMARY_TITLE))
     if text.count(_SUMMARY_TITLE) > 1:
         raise InputError(f"{file.name} holds {text.count(_SUMMARY_TITLE)} compiles. Give the log of one.")
     summary = text.partition(_SUMMARY_TITLE)[2]
@@ -144,16 +145,6 @@ def _read_log(file: SourceFile) -> Log:
     _check_listing(log, text)
     _check_tables(log, text)
     return log
-
-
-def _without_prefix(text: str) -> str:
-    """Removes what a build system or CI puts before each line: the same text, but for its digits."""
-    title = text.index(_SUMMARY_TITLE)
-    prefix = text[text.rfind("\n", 0, title) + 1 : title].strip()[:200]
-    if not prefix:
-        return text
-    pattern = r"[\d ]++".join(map(re.escape, re.split(r"[\d ]+", prefix)))
-    return re.sub(rf"^[ \t]*{pattern}", "", text, flags=re.MULTILINE)
 
 
 def _not_whole(file_name: str, why: str) -> InputError:

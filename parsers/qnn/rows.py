@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from npuprof.errors import InputError
 from npuprof.parsers.base import SourceFile
+from npuprof.parsers.kit.prefixes import without_prefix
 from npuprof.parsers.qnn import kind_of
 from npuprof.support.text import shorten
 
@@ -15,8 +16,7 @@ _COLUMNS = ("time", "unit of measurement", "event level", "event identifier")
 _SOURCES = "onnx source ops"
 _HEADER = re.compile(r"^.{0,200}?\bunit.of.measurement[\" ]*([,;\t|]).*", re.IGNORECASE | re.MULTILINE)
 _VIEWER_LINE = r"(?i)^(?P<identifier>.*\S)\s*:\s*(?P<value>\S+)\s+(?P<unit>us|cycles|count|bytes)\s*$"
-# What a log or a terminal may put before a line of the viewer's: bracketed words, a date and a time.
-_LINE_PREFIX = r"^(?:\s*(?:\[[^\]]*\]|\d{4}-\d\d-\d\d|T?\d\d:\d\d:\d\d[.,\dZ]*|INFO:?|>))*\s*"
+_VIEWER_TOTAL = re.compile(r"(?:RPC|QNN|QNN accelerator|Accelerator) \(execute\) time", re.IGNORECASE)
 
 
 def read_rows(file: SourceFile) -> pd.DataFrame:
@@ -70,7 +70,10 @@ def _csv_rows(file: SourceFile) -> pd.DataFrame:
 
 def _viewer_rows(file: SourceFile) -> pd.DataFrame:
     """Indentation is often lost in pasting, so an op is known by its id."""
-    lines = pc.extract_regex(pc.replace_substring(_lines(file.text), "\xa0", " "), _VIEWER_LINE).drop_null()
-    identifiers = pc.replace_substring_regex(lines.field("identifier"), _LINE_PREFIX, "", max_replacements=1)
+    text = file.text.replace("\xa0", " ")
+    if total := _VIEWER_TOTAL.search(text):
+        text = without_prefix(text, total.start())
+    lines = pc.extract_regex(_lines(text), _VIEWER_LINE).drop_null()
+    identifiers = pc.utf8_ltrim_whitespace(lines.field("identifier"))
     levels = pc.if_else(pc.match_substring(identifiers, "OpId_", ignore_case=True), "sub-event", "root")
     return event_rows(file.name, lines.field("value"), lines.field("unit"), levels, identifiers, None)

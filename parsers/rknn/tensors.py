@@ -13,8 +13,9 @@ from npuprof.parsers.rknn.log import Log
 
 _FEATURES, _CONSTANTS = re.compile(b"feature tensor information table"), b"const tensor information table"
 _HEX = r"0[xX]([0-9a-fA-F]{8,15})"
+# No op's type is a single letter, as the level that follows a thread's number in Android's log is.
 _ROW = re.compile(
-    r"(?m)^[^\n]{0,200}?(?<![\w.:/])(\d{1,9})[ \t]++([A-Za-z]\w{0,99})[ \t]++(?!RKNN\b)(\S.{0,999}?)[ \t]++"
+    r"(?m)^[^\n]{0,200}?(?<![\w.:/])(\d{1,9})[ \t]++([A-Za-z]\w{1,99})[ \t]++(?!RKNN\b)(\S.{0,999}?)[ \t]++"
     r"(?i:u?int|b?float|tf|bool)\w*+"
     rf"(?:[ \t]++\w++)?[ \t]++(\([\d,]*+\))[^|\n]{{0,200}}+\|[ \t]*+{_HEX}[ \t*]++{_HEX}[ \t*]++{_HEX}"
 )

@@ -16,6 +16,8 @@ MAX_NUMBER = 2**53
 
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")  # Vela copies these from tensor names as they are
 _HEXADECIMAL = re.compile(r"(?:0x)?[0-9a-f]{1,13}", re.IGNORECASE)
+_DECIMAL_COMMA = re.compile(r"-?\d++,\d++(?:[eE][+-]?\d++)?")
+_THOUSANDS, _THOUSANDS_POINTS = (re.compile(rf"[1-9]\d{{0,2}}(?:{mark}\d{{3}})+") for mark in (",", r"\."))
 # A line that has this column; the group is its separator.
 SUMMARY_HEADER, PER_LAYER_HEADER = (
     re.compile(rf"^(?=.*\b{column}[\"' ]{{0,3}}(?:[,;\t|]|$))[^\n,;\t|]*([,;\t|])", re.IGNORECASE | re.MULTILINE)
@@ -142,4 +144,14 @@ def read_csv(file: SourceFile, header: re.Pattern[str]) -> Table:
     reader = csv.reader(file.text[match.start() :].split("\n"), delimiter=match[1], skipinitialspace=True)
     names, *rows = [row for row in reader if any(map(str.strip, row)) and not row[0].startswith("```")] or [[]]
     # The legacy core repeats the header for each stretch of the model that runs on the NPU.
-    return Table(file.name, names, [row for row in rows if row != names])
+    rows = [row for row in rows if row != names]
+    # A spreadsheet saves with semicolons where the decimal mark is a comma.
+    return Table(file.name, names, _with_decimal_points(rows) if match[1] == ";" else rows)
+
+
+def _with_decimal_points(rows: list[list[str]]) -> list[list[str]]:
+    """Only if some cell proves that commas are decimal marks, since 26,185 alone may be a whole number."""
+    numbers = [cell for row in rows for cell in row if _DECIMAL_COMMA.fullmatch(cell)]
+    if all(map(_THOUSANDS.fullmatch, numbers)) or any(_THOUSANDS_POINTS.fullmatch(c) for row in rows for c in row):
+        return rows
+    return [[cell.replace(",", ".") if _DECIMAL_COMMA.fullmatch(cell) else cell for cell in row] for row in rows]
