@@ -1,6 +1,7 @@
 """What the fuzzer starts from: a module for each format, found by being here.
 
 Each has `cases()`, which gives pairs of a format's name and the contents of the files that it reads together.
+Where the files' names matter, the contents are in a dictionary by name.
 """
 
 import gzip

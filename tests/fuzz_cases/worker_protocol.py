@@ -1,17 +1,13 @@
-"""What a worker sends, which may come from a board that is not ours. It is no format, so it has its own command:
-
-python -m tests.fuzz_cases.worker_protocol SECONDS
-"""
+"""What a worker sends, which may come from a board that is not ours."""
 
 import io
-import sys
 import tempfile
 from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
 
 from npuprof.collectors.agent import Adapter
-from npuprof.collectors.agent.protocol import GREETING, encode
+from npuprof.collectors.agent.protocol import encode
 from npuprof.collectors.base import Job
 from npuprof.collectors.host import worker
 from npuprof.collectors.host.runs import RunRows
@@ -35,7 +31,11 @@ FRAME_BYTES = b"".join(encode(*frame) for frame in FRAMES)
 
 
 def cases():
-    return []
+    frames = [encode(*frame) for frame in FRAMES]
+    yield "worker", [frame[12 : 12 + int.from_bytes(frame[:4], "little")] for frame in frames]
+    yield "worker", {"stream": FRAME_BYTES}
+    for last in (("error", ["InputError", "Why."]), ("missing", "No module."), ("health", [True, "Well."])):
+        yield "worker", [encode(*frame)[12:] for frame in (("alert", "An alert."), ("remark", "A remark."), last)]
 
 
 def follow(stream):
@@ -56,26 +56,3 @@ def follow(stream):
     RunRows(0).of(runs)
     board.sensors.table()
     return runs
-
-
-def main(seconds):
-    import atheris
-
-    def mutate(data, max_size, seed):
-        """Lengths are kept true, or hardly any change would get past a frame's header."""
-        frames = [encode(*frame) for frame in FRAMES]
-        at = seed % len(frames)
-        binary = b"ab" * (b"\\u0000bytes" in frames[at])
-        text = atheris.Mutate(frames[at][12 : len(frames[at]) - len(binary)], 1000)
-        frames[at] = len(text).to_bytes(4, "little") + len(binary).to_bytes(8, "little") + text + binary
-        return (b"".join(frames) if seed % 7 else atheris.Mutate(FRAME_BYTES, max_size))[:max_size]
-
-    flags = [f"-max_total_time={seconds}", "-len_control=0", f"-artifact_prefix={tempfile.gettempdir()}/"]
-    atheris.Setup(
-        [sys.argv[0], *flags], atheris.instrument_func(lambda data: follow(GREETING + data)), custom_mutator=mutate
-    )
-    atheris.Fuzz()
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])

@@ -1,0 +1,1 @@
+"""Fuzzing all that npuprof reads. docs/contributing.md says how to run it."""
