@@ -11,9 +11,9 @@ import pyarrow as pa
 from npuprof.capture.schema import RECORD_TYPES
 from npuprof.support.arrow import to_arrow
 from npuprof.support.spreadsheets import escape
+from npuprof.support.threads import thread_count
 
 _ROWS_AT_ONCE = 50_000
-_MAX_THREADS = 8
 
 
 def write_csv(frame: pd.DataFrame, path: Path) -> None:
@@ -25,7 +25,7 @@ def write_csv(frame: pd.DataFrame, path: Path) -> None:
     ]
     table = pa.table(columns, names=escape(pa.array(names, pa.string())).to_pylist())
     starts = range(0, max(len(table), 1), _ROWS_AT_ONCE)
-    threads = min(pa.cpu_count(), _MAX_THREADS)
+    threads = thread_count()
     # Arrow formats on one thread, so slices are formatted side by side, a few at a time to bound the memory.
     with path.open("wb") as file, ThreadPoolExecutor(threads) as pool:
         for first in range(0, len(starts), 2 * threads):

@@ -1,21 +1,22 @@
 """Dividing each run's latency among its ops."""
 
-import os
+import math
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from npuprof.analysis.sample import Counts, Sample
+from npuprof.analysis.sample import Counts, Picker, Sample
 from npuprof.capture import Capture
 from npuprof.capture.schema import ints
+from npuprof.support.threads import in_parallel
 
 Unit = Literal["ns", "cycles"]
 TIME_COLUMNS: dict[Unit, tuple[str, str]] = {"ns": ("start_ns", "duration_ns"), "cycles": ("start_cycles", "cycles")}
-_OPS_PER_SWEEP = 30_000  # small enough to stay in the processor's cache
+_OPS_PER_SWEEP = 60_000  # few enough to stay in the processor's cache, and enough that threads seldom wait their turn
 
 
 @dataclass(frozen=True)
@@ -28,13 +29,18 @@ class Attribution:
     start: np.ndarray | None  # None unless the source gives every start
     run_extent: np.ndarray  # what the ops alone say of each run's latency
     run_total: np.ndarray  # what each run's shares are parts of
-    share: np.ndarray  # each op's part of the mean inference
+    run: np.ndarray  # each op's index into those two
+    run_weight: np.ndarray  # what one unit of each run's time is of the mean inference
     shows_overlap: bool  # false if we cannot tell which ops ran together
 
     @property
     def is_serial(self) -> bool:
         """Whether each op has all of its own time, with none shared or hidden."""
         return self.attributed is self.elapsed
+
+    def share(self, pick: Picker = np.asarray) -> np.ndarray:
+        """Each op's part of the mean inference, for all ops or for those that are picked."""
+        return self.run_weight.take(pick(self.run)) * pick(self.attributed.values)
 
 
 def attribute(capture: Capture, sample: Sample) -> Attribution | None:
@@ -52,21 +58,15 @@ def attribute(capture: Capture, sample: Sample) -> Attribution | None:
     if start is None or critical:
         run_extent = sample.by_run(attributed.values)
     else:
-        run_extent, is_serial = np.zeros(sample.run_count, np.int64), True
-        for part in sample.parts(overlap=1):
-            run, end = sample.run[part], start[part] + elapsed.values[part]
-            np.maximum.at(run_extent, run, end)
-            is_serial = is_serial and _one_after_another(run, start[part], end)
-        if not is_serial:
+        run_extent = sample.most_by_run(lambda pick: pick(start) + pick(elapsed.values))
+        if not all(_one_after_another(sample.run[p], start[p], elapsed.values[p]) for p in sample.parts(overlap=1)):
             attributed = Counts(_split_instants(sample, start, elapsed.values), elapsed.known)
     stated = ints(capture.runs[time_column].array)[sample.run_rows]
     stated = np.where(_timed_apart(capture.runs)[sample.run_rows], 0, stated)
     run_total = np.maximum(stated, run_extent)
-    share = (1 / (np.maximum(run_total, 1.0) * max(np.count_nonzero(run_extent), 1)))[sample.run]
-    share *= attributed.values
-    return Attribution(
-        unit, elapsed, attributed, start, run_extent, run_total, share, start is not None or bool(critical)
-    )
+    run_weight = 1 / (np.maximum(run_total, 1.0) * max(np.count_nonzero(run_extent), 1))
+    shows_overlap = start is not None or bool(critical)
+    return Attribution(unit, elapsed, attributed, start, run_extent, run_total, sample.run, run_weight, shows_overlap)
 
 
 def _timed_apart(runs: pd.DataFrame) -> np.ndarray:
@@ -81,8 +81,8 @@ def known_starts(start: Counts | None, elapsed: Counts) -> np.ndarray | None:
     return start.values
 
 
-def _one_after_another(run: np.ndarray, start: np.ndarray, end: np.ndarray) -> bool:
-    return bool(((run[1:] > run[:-1]) | ((run[1:] == run[:-1]) & (start[1:] >= end[:-1]))).all())
+def _one_after_another(run: np.ndarray, start: np.ndarray, elapsed: np.ndarray) -> bool:
+    return bool(((run[1:] > run[:-1]) | ((run[1:] == run[:-1]) & (np.diff(start) >= elapsed[:-1]))).all())
 
 
 class Sweep:
@@ -90,24 +90,28 @@ class Sweep:
 
     def __init__(self, run: np.ndarray, start: np.ndarray, end: np.ndarray) -> None:
         points = np.column_stack([start, end]).ravel()
-        runs = np.repeat(run - run.min(), 2).astype(np.int64)
-        stride = int(points.max()) + 1
-        fits_one_key = stride * (int(runs.max()) + 1) < 2**63
-        self._order = np.argsort(runs * stride + points, kind="stable") if fits_one_key else np.lexsort((points, runs))
-        self.instants = points[self._order]
+        runs, stride = (run - run.min()).astype(np.int64), int(points.max()) + 1
+        if stride * (int(runs.max()) + 1) < 2**63:  # one key then sorts by both
+            self._order = np.argsort(np.repeat(runs * stride, 2) + points, kind="stable")
+        else:
+            self._order = np.lexsort((points, np.repeat(runs, 2)))
+        self.instants = points.take(self._order)
         self.lengths = np.diff(self.instants, append=0)  # meaningless where no op is running
         self.op = self._order >> 1
-        self.step = (1 - 2 * (self._order & 1)).astype(np.int8)  # 1 at a start, -1 at an end
+        self.step = 1 - 2 * (self._order.astype(np.int8) & 1)  # 1 at a start, -1 at an end
 
     def running(self, ops: np.ndarray) -> np.ndarray:
         """How many of these ops run in each interval."""
-        return np.cumsum(self.step * ops[self.op], dtype=np.int32)
+        return np.cumsum(self.step * ops.take(self.op), dtype=np.int32)
 
     def totals_by_op(self, per_interval: np.ndarray) -> np.ndarray:
         """For each op, the sum over the intervals that it spans."""
-        before = np.empty(len(self._order))
-        before[self._order] = np.r_[0.0, np.cumsum(per_interval[:-1])]
-        return before[1::2] - before[::2]
+        # Whole numbers add up ten times as fast as floats, and scaled to 62 bits they lose less.
+        scale = 2.0 ** (62 - math.frexp(per_interval.sum(dtype=float))[1])
+        steps = (per_interval * scale).astype(np.int64)
+        before = np.empty(len(self._order), np.int64)
+        before[self._order] = np.cumsum(steps) - steps
+        return (before[1::2] - before[::2]) / scale
 
 
 def _sweep_runs(
@@ -119,13 +123,11 @@ def _sweep_runs(
     cuts = np.unique(np.r_[np.searchsorted(ordered, ordered[::_OPS_PER_SWEEP]), len(run)])
     values = np.empty(len(run))
 
-    def fill(first: int, last: int) -> None:
-        ops = slice(first, last) if order is None else order[first:last]
+    def fill(bounds: tuple[int, int]) -> None:
+        ops = slice(*bounds) if order is None else order[slice(*bounds)]
         values[ops] = per_op(Sweep(run[ops], start[ops], start[ops] + elapsed[ops]), ops)
 
-    # numpy sorts without the interpreter's lock, so threads save a sixth of a large analysis even on two cores.
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as threads:
-        list(threads.map(fill, cuts[:-1], cuts[1:]))
+    in_parallel(fill, list(pairwise(cuts)), len(run))
     return values
 
 
@@ -141,16 +143,17 @@ def union_parts(group: np.ndarray, start: np.ndarray, elapsed: np.ndarray) -> np
 
 def _split_instants(sample: Sample, start: np.ndarray, elapsed: np.ndarray) -> np.ndarray:
     """Each instant goes in equal parts to the compute ops running, or else to the transfers, or else to the rest."""
-    tiers = [sample.has_label("kind", *kinds) for kinds in (("compute", "host"), ("transfer",), ("other",))]
+    kinds, codes = sample.ops["kind"].array.categories, sample.codes("kind")
+    tiers = [kinds.isin(tier) for tier in (("compute", "host"), ("transfer",), ("other",))]
 
     def parts(sweep: Sweep, ops: slice | np.ndarray) -> np.ndarray:
-        unclaimed, attributed = sweep.lengths, np.zeros(len(sweep.op) // 2)
-        for members in (tier[ops] for tier in tiers):
-            if members.any():
-                running = sweep.running(members)
-                claimed = unclaimed * (running > 0)
-                attributed += sweep.totals_by_op(claimed / np.maximum(running, 1)) * members
-                unclaimed = unclaimed - claimed
+        unclaimed, attributed = sweep.lengths.astype(float), np.zeros(len(sweep.op) // 2)
+        for members in (tier.take(codes[ops]) for tier in tiers if tier.any()):
+            running = sweep.running(members)
+            claimed = unclaimed * (running > 0)
+            unclaimed -= claimed
+            claimed /= np.maximum(running, 1)
+            attributed += sweep.totals_by_op(claimed) * members
         return attributed
 
     return _sweep_runs(sample.run, start, elapsed, parts)

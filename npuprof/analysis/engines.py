@@ -22,7 +22,7 @@ def layer_engines(analysis: Analysis, column: str = "engine") -> pd.DataFrame:
         return totals if known is None else np.where(np.bincount(pair, known, len(pairs)) > 0, totals, np.nan)
 
     table = pd.DataFrame({"layer_row": pairs // len(names), column: names[pairs % len(names)]})
-    table["share"] = sums(time.share, time.attributed.known) if time else np.nan
+    table["share"] = sums(time.share(), time.attributed.known) if time else np.nan
     for name, total in (("duration_ns", latency.shared_ns), ("cycles", latency.shared_cycles)):
         table[name] = (table["share"] * (np.nan if total is None else total)).round()
     for name in ("mem_read_bytes", "mem_write_bytes", "macs"):

@@ -72,7 +72,7 @@ def by_engine(sample: Sample, time: Attribution | None, latency: Latency, column
     share = busy_share = np.full(len(names), np.nan)
     if time:
         timed = np.where(np.bincount(codes, time.attributed.known, len(names)) > 0, 1, np.nan)
-        share = np.bincount(codes, time.share, len(names)) * timed
+        share = np.bincount(codes, time.share(), len(names)) * timed
         busy_share = share if time.is_serial else _busy_share(sample, time, codes, len(names)) * timed
     table["share"], table["busy_share"] = pd.array(share, "Float64"), pd.array(busy_share, "Float64")
     for name, total in (("duration_ns", latency.shared_ns), ("cycles", latency.shared_cycles)):

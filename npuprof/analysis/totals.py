@@ -1,5 +1,6 @@
 """What each layer costs in one inference: the numbers that verdicts are reached from."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import pandas as pd
 
 from npuprof.analysis.attribution import Attribution, union_parts
 from npuprof.analysis.facts import Costs
-from npuprof.analysis.sample import Counts, Sample
+from npuprof.analysis.sample import Picker, Sample
 from npuprof.capture import Capture
 
 _DESCRIBED = (
@@ -118,19 +119,23 @@ def _descriptions(sample: Sample, time: Attribution | None, is_work: np.ndarray)
 
 
 def _times(capture: Capture, sample: Sample, time: Attribution | None) -> dict[str, np.ndarray]:
-    duration_ns, cycles = None, sample.counts("cycles")
-    if time and time.unit == "cycles":
-        cycles = time.attributed
-        if capture.target.clock_hz:
-            duration_ns = Counts(cycles.values * (1e9 / capture.target.clock_hz), cycles.known)
-    elif time:
-        duration_ns = time.attributed
-        if cycles and not time.is_serial:
-            scaled = np.maximum(time.elapsed.values, 1.0)  # reused, since there can be millions of ops
-            np.divide(duration_ns.values, scaled, out=scaled)
-            cycles = Counts(np.multiply(scaled, cycles.values, out=scaled), cycles.known)
+    cycles = sample.counts("cycles")
+    if time is None:
+        spreads = sample.spread_per_run(None), sample.spread_per_run(cycles)
+    elif time.unit == "cycles":
+        given, clock_hz = time.attributed, capture.target.clock_hz
+        in_ns = sample.spread_per_run(given, lambda pick: pick(given.values) * (1e9 / clock_hz)) if clock_hz else None
+        spreads = in_ns or sample.spread_per_run(None), sample.spread_per_run(given)
+    else:
+        scaled = partial(_attributed_part, time, cycles.values) if cycles and not time.is_serial else None
+        spreads = sample.spread_per_run(time.attributed), sample.spread_per_run(cycles, scaled)
     names = ("duration_p05_ns", "duration_ns", "duration_p95_ns", "cycles_p05", "cycles", "cycles_p95")
-    return dict(zip(names, (*sample.spread_per_run(duration_ns), *sample.spread_per_run(cycles)), strict=True))
+    return dict(zip(names, (*spreads[0], *spreads[1]), strict=True))
+
+
+def _attributed_part(time: Attribution, cycles: np.ndarray, pick: Picker) -> np.ndarray:
+    """An op keeps the same part of its cycles as of its time."""
+    return pick(time.attributed.values) / np.maximum(pick(time.elapsed.values), 1.0) * pick(cycles)
 
 
 def _shares(sample: Sample, time: Attribution | None, is_transfer: np.ndarray) -> dict[str, np.ndarray]:

@@ -136,8 +136,8 @@ def conform_runs(given_runs: Columns, given_ops: Columns) -> tuple[pd.DataFrame,
         ops["run_id"] = pd.array(np.zeros(len(ops), np.int64), dtype=schema.INT)
     elif ops["run_id"].hasnans:
         raise InputError(f"Op {int(ops['run_id'].isna().argmax()) + 1} has no run_id, though others have one.")
-    ops["layer"] = _filled(ops["layer"], ops["name"].array)
-    ops["kind"] = _filled(ops["kind"], schema.constant_label("compute", len(ops)))
+    ops["layer"] = _filled(ops["layer"], ops["name"])
+    ops["kind"] = _filled(ops["kind"], pd.Series(schema.constant_label("compute", len(ops)), copy=False))
     if not schema.has_data(ops["op_class"]):
         ops["op_class"] = _op_classes(ops["layer_type"].array, ops["type"].array)
 
@@ -176,10 +176,11 @@ def _op_classes(layer_types: pd.Categorical, types: pd.Categorical) -> pd.Catego
     return pd.Categorical.from_codes(codes, OP_CLASSES, validate=False)
 
 
-def _filled(labels: pd.Series, defaults: pd.Categorical) -> pd.Categorical:
+def _filled(labels: pd.Series, defaults: pd.Series) -> pd.Series | pd.Categorical:
+    """A whole column is passed on as a Series, which pandas need not copy."""
     missing = labels.array.isna()
     if not missing.any():
-        return labels.array
+        return labels
     if missing.all():
         return defaults
-    return pd.Categorical(np.where(missing, defaults, labels.array))
+    return pd.Categorical(np.where(missing, defaults.array, labels.array))

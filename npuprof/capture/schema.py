@@ -1,12 +1,14 @@
 """The captured tables: their columns, their types and the words allowed in them."""
 
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from npuprof.errors import InputError
+from npuprof.support.threads import in_parallel
 
 INT, FLOAT, BOOL, TEXT, LABEL = "Int64", "Float64", "boolean", "string", "category"
 
@@ -113,11 +115,12 @@ IDENTIFIERS = ("run_id",)
 _UNCHECKED = (*IDENTIFIERS, "value")  # these may be negative, and are never added up
 _POSITIONS = ("start_ns", "start_cycles", "address", "first_step", "last_step")
 MAX_TOTAL = 2**62
+_NO_LABELS = pd.CategoricalDtype(pd.Index([], dtype=str))
 
 
 def has_data(column: pd.Series) -> bool:
     """Whether any of its values is known."""
-    return not column.array.isna().all()
+    return len(column) > 0 and (pd.notna(column.array[0]) or not column.array.isna().all())
 
 
 def ints(values: Any) -> np.ndarray:
@@ -128,7 +131,7 @@ def ints(values: Any) -> np.ndarray:
 def null_column(dtype: str, rows: int) -> Any:
     """An all-unknown column. Its zeros are never touched, so they take no real memory."""
     if dtype == LABEL:
-        return pd.Categorical.from_codes(np.full(rows, -1, np.int8), pd.Index([], dtype=str), validate=False)
+        return pd.Categorical.from_codes(np.full(rows, -1, np.int8), dtype=_NO_LABELS, validate=False)
     if dtype == TEXT:
         return pd.array([None], dtype=TEXT).take(np.zeros(rows, np.intp))
     array_type = pd.api.types.pandas_dtype(dtype)
@@ -142,35 +145,51 @@ def constant_label(text: str, rows: int) -> pd.Categorical:
 
 def conform(table: str, given: pd.DataFrame | Mapping[str, Any] | None) -> pd.DataFrame:
     """Give a table all its columns, in order and with their types. The vendor's extras follow them."""
+    if given is None:
+        return _empty_table(table).copy(deep=False)
     frame = given if isinstance(given, pd.DataFrame) else pd.DataFrame(given, copy=False)
     if not frame.columns.is_unique:
         raise InputError(f"{table} has two columns named {frame.columns[frame.columns.duplicated()][0]!r}.")
-    columns = {
-        name: _typed(frame[name], dtype, f"{table}.{name}") if name in frame else null_column(dtype, len(frame))
-        for name, dtype in COLUMNS[table].items()
-    }
+    types, rows = COLUMNS[table], len(frame)
+    named = [(name, frame[name]) for name in types if name in frame]
+    checked = in_parallel(lambda one: _typed(one[1], types[one[0]], f"{table}.{one[0]}"), named, rows)
+    known = {name: values for (name, _), values in zip(named, checked, strict=True) if values is not None}
+    # Most columns are unknown, and those of one type share their memory. pandas copies one before it is changed.
+    unknown = cache(lambda dtype: pd.Series(null_column(dtype, rows), copy=False))
+    columns = {name: known[name] if name in known else unknown(dtype) for name, dtype in types.items()}
     extras = {str(name): frame[name].array for name in frame.columns if name not in columns}
     return pd.DataFrame(columns | extras, copy=False)
 
 
+@cache
+def _empty_table(table: str) -> pd.DataFrame:
+    return conform(table, {})
+
+
 def _typed(column: pd.Series, dtype: str, label: str) -> Any:
+    """The column's checked values, or None if none is known."""
     try:
         values = _convert(column, dtype)
     except (TypeError, ValueError, OverflowError) as error:
         wanted = {INT: "whole numbers below 2^63", FLOAT: "numbers", BOOL: "true or false"}.get(dtype, "text")
         raise InputError(f"{label} must hold {wanted}: {error}") from error
-    if dtype in (INT, FLOAT) and column.name not in _UNCHECKED and not (unknown := values.isna()).all():
-        _check_range(
-            values.to_numpy(values.dtype.numpy_dtype, na_value=0) if unknown.any() else np.asarray(values), label
-        )
     if allowed := _VOCABULARY.get(str(column.name)):
         present = values.categories if dtype == LABEL else values.dropna().unique()
         if strangers := set(present) - set(allowed):
             raise InputError(f"{label} holds {min(strangers)!r}; it must be one of {', '.join(allowed)}.")
+    if (unknown := values.isna()).all():
+        return None
+    if dtype in (INT, FLOAT) and column.name not in _UNCHECKED:
+        _check_range(
+            values.to_numpy(values.dtype.numpy_dtype, na_value=0) if unknown.any() else np.asarray(values), label
+        )
     return values
 
 
 def _check_range(numbers: np.ndarray, label: str) -> None:
+    # Read as unsigned, a negative number is huge, so one pass clears nearly every column of both faults.
+    if numbers.dtype == np.int64 and int(numbers.view(np.uint64).max()) * len(numbers) < MAX_TOTAL:
+        return
     if (lowest := numbers.min()) < 0:
         raise InputError(f"{label} holds {lowest}, and cannot be negative. Leave an unknown value empty.")
     # Analysis adds these up in 64 bits, which must not wrap.

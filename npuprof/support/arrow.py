@@ -1,5 +1,6 @@
 """DataFrames to Arrow tables and back, with counters kept as 64-bit integers."""
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
+
+from npuprof.support.threads import in_parallel
 
 _ROWS_PER_READ = 2**17
 _LABEL = pa.dictionary(pa.int32(), pa.string())
@@ -36,23 +39,26 @@ def _arrow_column(column: pd.Series) -> pa.Array:
 
 def from_arrow(table: pa.Table) -> pd.DataFrame:
     """With pandas' nullable types, so that a gap does not turn counters into floats."""
-    return pd.DataFrame({name: _pandas_column(table[name]) for name in table.column_names}, copy=False)
+    columns = in_parallel(_pandas_column, table.columns, len(table))
+    return pd.DataFrame(dict(zip(table.column_names, columns, strict=True)), copy=False)
 
 
 def read_parquet(path: Path) -> pd.DataFrame:
-    """A column at a time, so that a large table is never held twice."""
+    """A column at a time on each thread, so that a large table is never held twice."""
 
     def read(name: str) -> Any:
-        with pq.ParquetFile(source, metadata=metadata, page_checksum_verification=True) as file:
-            if _is_counter(types[name]):
-                batches = file.iter_batches(_ROWS_PER_READ, columns=[name], use_threads=False)
-                return _counters((batch[name] for batch in batches), metadata.num_rows)
-            return _pandas_column(file.read([name], use_threads=False)[name])
+        file = pq.ParquetFile(source, metadata=metadata, page_checksum_verification=True, pre_buffer=False)
+        if _is_counter(types[name]):
+            batches = file.iter_batches(_ROWS_PER_READ, columns=[name], use_threads=False)
+            return _counters((batch[name] for batch in batches), metadata.num_rows)
+        return _pandas_column(file.read([name], use_threads=False)[name])
 
-    with path.open("rb") as source:  # Arrow itself opens only paths that are UTF-8
+    with pa.OSFile(os.fsencode(path)) as source:  # as text, Arrow takes only paths that are UTF-8
         metadata = pq.read_metadata(source)
         types = {field.name: field.type for field in metadata.schema.to_arrow_schema()}
-        return pd.DataFrame({name: read(name) for name in types}, copy=False)
+        columns = in_parallel(read, list(types), metadata.num_rows)
+    pa.default_memory_pool().release_unused()
+    return pd.DataFrame(dict(zip(types, columns, strict=True)), copy=False)
 
 
 def _is_counter(kind: pa.DataType) -> bool:
@@ -69,7 +75,18 @@ def _counters(chunks: Iterable[pa.Array], rows: int) -> pd.arrays.IntegerArray:
     return pd.arrays.IntegerArray(values[:filled], unknown[:filled])
 
 
+def _labels(column: pa.ChunkedArray) -> pd.Categorical:
+    """Arrow's own conversion first joins the codes at 32 bits each, which is up to four times the memory."""
+    chunks = column.unify_dictionaries().chunks
+    categories = pd.Index(chunks[0].dictionary.to_pandas())
+    parts = [chunk.indices.fill_null(-1).to_numpy() for chunk in chunks]
+    codes = np.concatenate(parts, dtype=np.min_scalar_type(-2 - len(categories)), casting="unsafe")
+    return pd.Categorical.from_codes(codes, categories)
+
+
 def _pandas_column(column: pa.ChunkedArray) -> Any:
+    if column.type == _LABEL and column.num_chunks:
+        return _labels(column)
     if _is_counter(column.type):
         return _counters(column.chunks, len(column))
     nullable = {pa.uint64(): pd.UInt64Dtype(), pa.bool_(): pd.BooleanDtype(), pa.float64(): pd.Float64Dtype()}
