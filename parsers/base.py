@@ -12,6 +12,8 @@ from npuprof.support.settings import NoSettings
 from npuprof.support.text import decode_text
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from npuprof.capture import Capture
 
 HEAD_BYTES = 64 * 1024
@@ -31,10 +33,20 @@ class SourceFile:
     path: Path | None = field(default=None, compare=False)  # where it was read from
     modified_s: float | None = field(default=None, compare=False)  # when it was last written, if it is on a disk
 
+    @property
+    def content(self) -> "bytes | np.ndarray":
+        """The same bytes as `data`, but a large file's may be an array, which takes a fifth of the time to get."""
+        return vars(self)["data"]
+
+    @property
+    def size_bytes(self) -> int:
+        """The file's length."""
+        return len(self.content)
+
     @cached_property
     def head(self) -> bytes:
         """The first 64 KiB, which is where to look for a signature."""
-        return self.data[:HEAD_BYTES]
+        return bytes(self.content[:HEAD_BYTES])
 
     @cached_property
     def text(self) -> str:
@@ -44,22 +56,36 @@ class SourceFile:
 
     def is_log_with(self, *phrases: bytes) -> bool:
         """Whether this is text that has any of these phrases in its first 16 MiB."""
-        is_text = self.data.count(b"\0", 0, _TEXT_SAMPLE_BYTES) <= _MAX_STRAY_ZEROS
+        is_text = self.head.count(b"\0", 0, _TEXT_SAMPLE_BYTES) <= _MAX_STRAY_ZEROS
         return is_text and any(self.data.find(phrase, 0, _MAX_PREAMBLE_BYTES) >= 0 for phrase in phrases)
 
     def in_utf8(self) -> "SourceFile":
         """This file, or its UTF-8 copy if it is text in UTF-16. Formats are given only such files."""
-        start = self.data[:_TEXT_SAMPLE_BYTES]
+        start = self.head[:_TEXT_SAMPLE_BYTES]
         is_wide_text = b"\0" in start and "\0" not in decode_text(start)
         return replace(self, data=decode_text(self.data).encode()) if is_wide_text else self
 
 
+class LargeFile(SourceFile):
+    """A file that was read into an array. Its `data` is made only for a format that asks for it."""
+
+    @property
+    def data(self) -> bytes:
+        """The content as bytes, which then take the array's place."""
+        vars(self)["data"] = data = bytes(self.content)
+        return data
+
+    @data.setter
+    def data(self, content: Any) -> None:
+        vars(self)["data"] = content
+
+
 def raw_files(files: Iterable[SourceFile]) -> dict[str, bytes | Path]:
     """Files as `Capture.raw` holds them, each under a name of its own."""
-    raw: dict[str, bytes | Path] = {}
+    raw: dict[str, Any] = {}
     for index, file in enumerate(files):
         name = Path(file.name).name
-        raw[f"{index}-{name}" if name in raw else name] = file.data
+        raw[f"{index}-{name}" if name in raw else name] = file.content
     return raw
 
 

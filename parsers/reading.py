@@ -13,7 +13,7 @@ import msgspec
 from npuprof.capture import Capture
 from npuprof.errors import InputError, NpuprofError
 from npuprof.parsers import formats
-from npuprof.parsers.base import HEAD_BYTES, Format, SourceFile, raw_files
+from npuprof.parsers.base import Format, SourceFile, raw_files
 from npuprof.support.files import may_be_capture
 from npuprof.support.inputs import note_input
 from npuprof.support.origins import LFS_POINTER, origin_of
@@ -22,6 +22,7 @@ from npuprof.support.text import some_of
 
 # What decoding libraries raise for bad data. Anything else that escapes a parser is a bug of ours, and must look so.
 _DATA_ERRORS = (struct.error, csv.Error, json.JSONDecodeError, msgspec.DecodeError, UnicodeDecodeError)
+_TABLE_START_BYTES = 16 * 1024  # enough for the header and first rows of any vendor's table
 Convert = Callable[[Format, Sequence[SourceFile], Any], Sequence[SourceFile]]
 
 
@@ -77,11 +78,11 @@ def _format_named(name: str) -> Format:
 def _group_by_format(
     named: Sequence[SourceFile], found: Sequence[SourceFile], forced: Format | None
 ) -> dict[Format, list[SourceFile]]:
-    if empty := [file for file in named if not file.data]:
+    if empty := [file for file in named if not file.size_bytes]:
         raise InputError(f"{empty[0].name} is empty.")
-    if pointers := [file for file in named if file.data.startswith(LFS_POINTER)]:
+    if pointers := [file for file in named if file.head.startswith(LFS_POINTER)]:
         raise _unrecognised(pointers[0])
-    files = [*named, *(file for file in found if file.data and not file.data.startswith(LFS_POINTER))]
+    files = [*named, *(file for file in found if file.size_bytes and not file.head.startswith(LFS_POINTER))]
     candidates = [forced, *formats().values()] if forced else list(formats().values())
     owners = [forced if forced and forced.accompanies(file) else _recognising(file, candidates) for file in files]
     chosen = [forced] if forced else list(dict.fromkeys(entry for entry in owners if entry and not entry.last_resort))
@@ -115,8 +116,8 @@ def _recognising(file: SourceFile, candidates: Sequence[Format]) -> Format | Non
     """The first format that knows the file."""
     # Some formats search a whole log for their table. A file that opens with a header of records is no such log.
     last_resorts = (entry for entry in candidates if entry.last_resort)
-    if len(file.data) > HEAD_BYTES and any(_opens_with_signature(file, entry) for entry in last_resorts):
-        file = replace(file, data=file.head)
+    if file.size_bytes > _TABLE_START_BYTES and any(_opens_with_signature(file, entry) for entry in last_resorts):
+        file = SourceFile(file.name, file.head[:_TABLE_START_BYTES])
     return next((entry for entry in candidates if entry.recognises(file)), None)
 
 
@@ -127,11 +128,11 @@ def _opens_with_signature(file: SourceFile, entry: Format) -> bool:
 def _unrecognised(file: SourceFile) -> InputError:
     if origin := origin_of(file.head, file.name):
         return InputError(f"{file.name} {origin}")
-    if not file.data:
+    if not file.size_bytes:
         return InputError(f"{file.name} is empty.")
     if fitting := [entry.name for entry in formats().values() if entry.fits(file)]:
         return InputError(
-            f"{file.name} has no signature. Its length, {len(file.data):,} bytes, fits "
+            f"{file.name} has no signature. Its length, {file.size_bytes:,} bytes, fits "
             f"{' or '.join(f'--format {name}' for name in fitting)}."
         )
     step = (
@@ -140,7 +141,7 @@ def _unrecognised(file: SourceFile) -> InputError:
         else "If it is a vendor's log, give all of it, with the heading of its table of layers. If it is a table of "
         "your own, call its columns `name` and `duration_us` or `cycles`."
     )
-    return InputError(f"{file.name} ({len(file.data):,} bytes) is not in a format that npuprof recognises. {step}")
+    return InputError(f"{file.name} ({file.size_bytes:,} bytes) is not in a format that npuprof recognises. {step}")
 
 
 def _parse(entry: Format, files: Sequence[SourceFile], settings: Any) -> Capture:

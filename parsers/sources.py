@@ -9,9 +9,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import numpy as np
+
 from npuprof.errors import InputError
 from npuprof.parsers import formats
-from npuprof.parsers.base import HEAD_BYTES, SourceFile
+from npuprof.parsers.base import HEAD_BYTES, LargeFile, SourceFile
 from npuprof.support.files import may_be_capture
 from npuprof.support.text import well_formed
 
@@ -19,6 +21,7 @@ MAX_FILE_BYTES = 4 * 2**30
 # A larger file that merely lies in a folder is read only if its start has a signature.
 MAX_STRAY_BYTES = 512 * 2**20
 _PIPE_READ_BYTES = 2**20
+_LARGE_BYTES = 4 * 2**20  # from here on numpy asks for huge pages, and getting small ones costs more than reading
 
 
 @dataclass
@@ -66,7 +69,11 @@ def _is_large_stray(path: Path) -> bool:
 def _read_file(path: Path) -> SourceFile:
     name = well_formed(path.name)
     with path.open("rb") as file:
-        return SourceFile(name, _read_all(file, name), path, os.fstat(file.fileno()).st_mtime)
+        status = os.fstat(file.fileno())
+        if status.st_size < _LARGE_BYTES:
+            return SourceFile(name, _read_all(file, name), path, status.st_mtime)
+        _check_size(name, status.st_size)
+        return LargeFile(name, np.fromfile(file, np.uint8), path, status.st_mtime)  # type: ignore[arg-type]
 
 
 def _read_standard_input() -> bytes:

@@ -42,12 +42,15 @@ def _read_parquet(file: SourceFile) -> Records:
     import pyarrow.parquet as pq
 
     try:
-        metadata = pq.read_metadata(pa.BufferReader(file.data))
+        metadata = pq.read_metadata(pa.BufferReader(pa.py_buffer(file.content)))
         if metadata.num_rows * metadata.num_columns > MAX_CELLS:
             raise InputError(f"{file.name} has over {MAX_CELLS:,} cells, which is the limit. Keep fewer runs.")
         texts = [column.path for column in metadata.schema if column.physical_type == "BYTE_ARRAY"]
         table = pq.ParquetFile(
-            pa.BufferReader(file.data), metadata=metadata, read_dictionary=texts, page_checksum_verification=True
+            pa.BufferReader(pa.py_buffer(file.content)),
+            metadata=metadata,
+            read_dictionary=texts,
+            page_checksum_verification=True,
         ).read()
         table.validate(full=True)
     except (OSError, pa.ArrowException) as error:
@@ -73,7 +76,7 @@ FORMATS = (
         "parquet",
         "Your own records, or what `npuprof export` wrote, as Parquet",
         partial(_parse, _read_parquet, "parquet"),
-        recognises=lambda file: file.data.startswith(b"PAR1"),
+        recognises=lambda file: file.head.startswith(b"PAR1"),
         settings=RecordSettings,
         priority=LAST_RESORT,
     ),

@@ -19,6 +19,7 @@ from npuprof.support.text import shorten
 MAX_TITLE_LINES = 50
 _SEPARATORS = ",;\t|"
 _BLOCK_BYTES = 4 * 2**20  # also the longest row
+_SEARCHED_BYTES = 2**18  # at a time, so that they stay in the processor's cache
 _TEXT = pa.dictionary(pa.int32(), pa.string())
 _NUMBERS = {schema.INT: pa.int64(), schema.FLOAT: pa.float64()}
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n|$)")
@@ -65,16 +66,16 @@ def read_delimited(file: SourceFile) -> Records:
     named = {position: text for position, text in enumerate(unescape(cells).to_pylist()) if text.strip()}
     names, notes, scales = match_columns(list(named.values()), file.name)
     kept = dict(zip(map(str, named), names, strict=True))
-    if header.end == len(file.data):
+    if header.end == file.size_bytes:
         raise InputError(f"{file.name} has a header and no rows.")
-    if header.is_padded and b'"' in file.data:
+    if header.is_padded and _has_quotes(file, header):
         file = _unpadded(file, header)
     try:
         table = _read(file, header, {key: _type_of(name, scales) for key, name in kept.items()})
     except pa.ArrowInvalid:
         table = _read_untidy(file, header, kept)
     _check_quotes(file, header, table)
-    open_column = None if file.data.endswith((b"\n", b"\r")) else kept.get(str(len(header.cells) - 1))
+    open_column = None if file.content[-1] in (ord("\n"), ord("\r")) else kept.get(str(len(header.cells) - 1))
     return Records(
         file.name, table.rename_columns(names), notes, scales, True, header.is_quoted, header.separator, open_column
     )
@@ -83,6 +84,11 @@ def read_delimited(file: SourceFile) -> Records:
 def _type_of(name: str, scales: dict[str, int]) -> pa.DataType:
     """A column in a larger unit than ours usually has fractions, whose decimal mark is not known yet."""
     return pa.string() if name in scales else _NUMBERS.get(RECORD_TYPES.get(name, ""), _TEXT)
+
+
+def _has_quotes(file: SourceFile, header: Header) -> bool:
+    starts = range(header.end, file.size_bytes, _SEARCHED_BYTES)
+    return any(b'"' in bytes(file.content[start : start + _SEARCHED_BYTES]) for start in starts)
 
 
 def _unpadded(file: SourceFile, header: Header) -> SourceFile:
@@ -95,7 +101,7 @@ def _read(file: SourceFile, header: Header, types: dict[str, pa.DataType], on_ra
     from pyarrow import csv as arrow_csv
 
     return arrow_csv.read_csv(
-        pa.BufferReader(pa.py_buffer(file.data).slice(header.end)),
+        pa.BufferReader(pa.py_buffer(file.content).slice(header.end)),
         arrow_csv.ReadOptions(
             column_names=[str(position) for position in range(len(header.cells))],
             block_size=_BLOCK_BYTES,
@@ -103,7 +109,7 @@ def _read(file: SourceFile, header: Header, types: dict[str, pa.DataType], on_ra
         ),
         arrow_csv.ParseOptions(
             delimiter=header.separator,
-            newlines_in_values=file.data.find(b'"', header.end) >= 0,
+            newlines_in_values=_has_quotes(file, header),
             invalid_row_handler=on_ragged_row,
         ),
         arrow_csv.ConvertOptions(
@@ -142,6 +148,10 @@ def _read_untidy(file: SourceFile, header: Header, names: dict[str, str]) -> pa.
 def _check_quotes(file: SourceFile, header: Header, table: pa.Table) -> None:
     """A quote that is never closed takes every later row into one cell of the last column."""
     last = table.columns[-1][-1].as_py() if len(table) else None
-    opened = isinstance(last, str) and file.data.endswith(b'"' + last.replace('"', '""').encode())
-    if opened and file.data.count(b'"', header.end) % 2:
+    opened = b'"' + str(last).replace('"', '""').encode()
+    if (
+        isinstance(last, str)
+        and bytes(file.content[-len(opened) :]) == opened
+        and file.data.count(b'"', header.end) % 2
+    ):
         raise InputError(f"{file.name} ends inside the quoted cell {shorten(str(last), 80)!r}. Is the file cut short?")

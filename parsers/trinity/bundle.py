@@ -72,7 +72,7 @@ def _logged_runs(logs: Sequence[RunLog], buffers: Sequence[SourceFile]) -> tuple
         if run.file not in by_name:
             raise InputError(f"{run.file}, the buffer of run {run.run_id}, is missing. Give the whole raw folder.")
         listed.append(by_name.pop(run.file))
-        if run.size_bytes not in (0, size := len(listed[-1].data)):
+        if run.size_bytes not in (0, size := listed[-1].size_bytes):
             raise InputError(f"{run.file} has {size:,} bytes, but {run.size_bytes:,} were saved. Copy it again.")
     if by_name:
         left_out = f"No run log lists {plural(len(by_name), 'buffer')}, such as {min(by_name)}; they are left out."

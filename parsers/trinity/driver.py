@@ -11,6 +11,7 @@ from npuprof.errors import InputError
 from npuprof.parsers.base import SourceFile
 from npuprof.parsers.kit.columns import counter, spread
 from npuprof.parsers.trinity.opcodes import MNEMONICS, OPCODES, lanes_by_code
+from npuprof.support.threads import in_parallel, thread_count
 
 RECORD_BYTES = 256
 FRAME = struct.Struct("<qI")  # total cycles and the number of records, before the records in device memory
@@ -26,7 +27,7 @@ _RECORD = np.dtype(
         "itemsize": RECORD_BYTES,
     }
 )
-_RECORDS_PER_PASS = 2048  # each is fetched from memory once, and its columns are then copied from the cache
+_RECORDS_PER_PASS = 8192  # each is fetched from memory once, and its columns are then copied from the cache
 _MNEMONIC = re.compile(rb"[A-Z][A-Z0-9_]+(?=\0)")
 # In the library's 64-byte records a name starts where the driver has padding, and again where it has cycles.
 _LIBRARY_RECORDS = re.compile(rb"(?:[!-\xf4].{63}){4}", re.DOTALL)
@@ -34,7 +35,7 @@ _LIBRARY_RECORDS = re.compile(rb"(?:[!-\xf4].{63}){4}", re.DOTALL)
 
 def fits(file: SourceFile) -> bool:
     """Whether its length is that of whole records, with or without the frame."""
-    return len(file.data) >= RECORD_BYTES and len(file.data) % RECORD_BYTES in (0, FRAME.size) and b"\0" in file.head
+    return file.size_bytes >= RECORD_BYTES and file.size_bytes % RECORD_BYTES in (0, FRAME.size) and b"\0" in file.head
 
 
 def starts_with_record(file: SourceFile) -> bool:
@@ -45,11 +46,11 @@ def starts_with_record(file: SourceFile) -> bool:
 
 def split_frame(file: SourceFile) -> tuple[np.ndarray, int | None]:
     """A view of one run's records, and its total cycles if the file has the frame: negative where unsupported."""
-    size = len(file.data)
-    if size % RECORD_BYTES == FRAME.size or _has_frame(file.data):
-        total_cycles, count = FRAME.unpack_from(file.data)
+    size = file.size_bytes
+    if size % RECORD_BYTES == FRAME.size or _has_frame(file.head):
+        total_cycles, count = FRAME.unpack_from(file.head)
         if size != (expected := FRAME.size + count * RECORD_BYTES):
-            if not _has_frame(file.data):
+            if not _has_frame(file.head):
                 raise _wrong_length(file)
             raise InputError(
                 f"{file.name} has {size:,} bytes, but its header counts {count:,} records of {RECORD_BYTES} bytes, "
@@ -57,15 +58,15 @@ def split_frame(file: SourceFile) -> tuple[np.ndarray, int | None]:
             )
         if not count:
             raise InputError(f"{file.name} holds no records: profiling was off, or the device has no profiler.")
-        return np.frombuffer(file.data, _RECORD, offset=FRAME.size), total_cycles
+        return np.frombuffer(file.content, _RECORD, offset=FRAME.size), total_cycles
     if size % RECORD_BYTES or not size:
         raise _wrong_length(file)
-    if _LIBRARY_RECORDS.match(file.data):
+    if _LIBRARY_RECORDS.match(file.head):
         raise InputError(
             f"{file.name} ({size:,} bytes) has a name every 64 bytes, where the driver's records have one every "
             f"{RECORD_BYTES}. Read it with --format trinity-ops."
         )
-    return np.frombuffer(file.data, _RECORD), None
+    return np.frombuffer(file.content, _RECORD), None
 
 
 def _has_frame(data: bytes) -> bool:
@@ -77,7 +78,7 @@ def _has_frame(data: bytes) -> bool:
 
 
 def _wrong_length(file: SourceFile) -> InputError:
-    size = len(file.data)
+    size = file.size_bytes
     whole = size // RECORD_BYTES * RECORD_BYTES
     return InputError(
         f"{file.name} has {size:,} bytes. Expected whole records of {RECORD_BYTES} bytes, such as "
@@ -88,15 +89,24 @@ def _wrong_length(file: SourceFile) -> InputError:
 
 def decode_records(runs: Sequence[np.ndarray], where: str = "The buffer") -> pd.DataFrame:
     """A row for each record of `split_frame`'s arrays. Starts and ends are the device's own counter."""
-    rows = sum(map(len, runs))
-    numbers, opcodes, row = np.empty((len(_NUMBERS), rows), np.int64), np.empty(rows, np.int64), 0
-    for records in runs:
-        for first in range(0, len(records), _RECORDS_PER_PASS):
-            some = records[first : first + _RECORDS_PER_PASS]
-            own = slice(row, row := row + len(some))
-            opcodes[own] = some["opcode"]
-            numbers[:7, own] = some["counters"].T
-            numbers[7:, own] = some["sequences"].T
+    ends = np.cumsum([len(records) for records in runs])
+    rows = int(ends[-1])
+    numbers, opcodes = np.empty((len(_NUMBERS), rows), np.int64), np.empty(rows, np.int64)
+
+    def copy(passes: Sequence[tuple[int, np.ndarray]]) -> None:
+        for row, records in passes:
+            own = slice(row, row + len(records))
+            opcodes[own] = records["opcode"]
+            numbers[:7, own] = records["counters"].T
+            numbers[7:, own] = records["sequences"].T
+
+    passes = [
+        (end - len(records) + first, records[first : first + _RECORDS_PER_PASS])
+        for end, records in zip(ends.tolist(), runs, strict=True)
+        for first in range(0, len(records), _RECORDS_PER_PASS)
+    ]
+    share = -(-len(passes) // thread_count())
+    in_parallel(copy, [passes[first : first + share] for first in range(0, len(passes), share)], rows)
     if opcodes.max() > MAX_OPCODE or numbers[7:].max() >= MAX_SEQUENCE:
         bad = int(((opcodes > MAX_OPCODE) | (numbers[7:] >= MAX_SEQUENCE).any(axis=0)).argmax())
         raise InputError(
@@ -104,7 +114,7 @@ def decode_records(runs: Sequence[np.ndarray], where: str = "The buffer") -> pd.
             f"records: record {bad + 1:,} would have opcode {opcodes[bad]:#x} and be instruction {numbers[7, bad]:,}. "
             "It is damaged, or its records have another size."
         )
-    mnemonics = _names_by_opcode(runs, opcodes)
+    mnemonics = _names_by_opcode(runs, ends, opcodes)
     names = spread(mnemonics, opcodes)
     return pd.DataFrame(
         {
@@ -118,11 +128,10 @@ def decode_records(runs: Sequence[np.ndarray], where: str = "The buffer") -> pd.
     )
 
 
-def _names_by_opcode(runs: Sequence[np.ndarray], opcodes: np.ndarray) -> list[str | None]:
+def _names_by_opcode(runs: Sequence[np.ndarray], ends: np.ndarray, opcodes: np.ndarray) -> list[str | None]:
     """The driver writes each name from its opcode, so one record speaks for all that share it."""
     example = np.full(opcodes.max() + 1, -1)
     example[opcodes] = np.arange(len(opcodes))
-    ends = np.cumsum([len(records) for records in runs])
     names: list[str | None] = [None] * len(example)
     for opcode in np.flatnonzero(example >= 0).tolist():
         run = int(np.searchsorted(ends, example[opcode], "right"))

@@ -12,6 +12,7 @@ from npuprof.parsers.trinity.driver import signed
 from npuprof.parsers.trinity.model import Model
 
 _MEMORY_COLUMNS = {"DRAM": ("mem_read_bytes", "mem_write_bytes"), "SRAM": ("sram_read_bytes", "sram_write_bytes")}
+_USUAL_INSTRUCTIONS = 4096  # a hash table sized for every record would not fit in the processor's cache
 MEMORIES = {"memory": list(_MEMORY_COLUMNS), "on_npu": [False, True], "fast": [False, True]}
 
 
@@ -45,7 +46,7 @@ def layer_columns(ops: pd.DataFrame, counts: np.ndarray, model: Model | None) ->
 
 def _instructions(names: pd.Categorical, sequence: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Which distinct instruction each record is, and the first record of each."""
-    codes, keys = pd.factorize(sequence * len(names.categories) + names.codes)
+    codes, keys = pd.factorize(sequence * len(names.categories) + names.codes, size_hint=_USUAL_INSTRUCTIONS)
     return codes, first_rows(codes, len(keys))
 
 
@@ -53,16 +54,16 @@ def traffic(ops: pd.DataFrame) -> pd.DataFrame:
     """Each layer's bytes in one inference, from the ops of one run: a program moves the same bytes every time."""
     layers, parts = ops["layer"].array, []
     codes = layers.codes.astype(np.intp)
+    row_counts = np.bincount(codes, minlength=len(layers.categories))
     for memory, columns in _MEMORY_COLUMNS.items():
-        read, written = (_totals(ops[column].array, codes, len(layers.categories)) for column in columns)
+        read, written = (_totals(ops[column].array, codes, row_counts) for column in columns)
         moved = np.flatnonzero(((read > 0) | (written > 0)).to_numpy(bool, na_value=False))
         own = {"layer": layers.categories.astype("string")[moved], "read_bytes": read[moved]}
         parts.append(pd.DataFrame(own | {"write_bytes": written[moved], "memory": memory}))
     return pd.concat(parts, ignore_index=True)
 
 
-def _totals(values: pd.arrays.IntegerArray, codes: np.ndarray, count: int) -> pd.arrays.IntegerArray:
-    totals = np.zeros(count, np.int64)
+def _totals(values: pd.arrays.IntegerArray, codes: np.ndarray, row_counts: np.ndarray) -> pd.arrays.IntegerArray:
+    totals = np.zeros(len(row_counts), np.int64)
     np.add.at(totals, codes, ints(values))
-    rows_by_layer, unknown_by_layer = (np.bincount(some, minlength=count) for some in (codes, codes[values.isna()]))
-    return pd.arrays.IntegerArray(totals, rows_by_layer == unknown_by_layer)
+    return pd.arrays.IntegerArray(totals, np.bincount(codes[values.isna()], minlength=len(totals)) == row_counts)

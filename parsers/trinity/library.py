@@ -43,23 +43,23 @@ class Layout(msgspec.Struct, frozen=True):
 
 def fits(file: SourceFile) -> bool:
     """Whether its length is that of an array of the published records."""
-    return len(file.data) % Layout().record_bytes == 0 and b"\0" in file.head
+    return file.size_bytes % Layout().record_bytes == 0 and b"\0" in file.head
 
 
 def records_of(file: SourceFile, record: np.dtype) -> np.ndarray:
     """A view of one run's records."""
-    size = len(file.data)
+    size = file.size_bytes
     if size % record.itemsize or not size:
         raise InputError(
             f"{file.name} has {size:,} bytes. Expected whole npu_profile_op records of {record.itemsize} bytes, such "
             f"as {(size // record.itemsize + 1) * record.itemsize:,}. It is cut short, or has another record size."
         )
-    if size % driver.RECORD_BYTES == 0 and record.itemsize == 64 and not any(file.data[32:128]):
+    if size % driver.RECORD_BYTES == 0 and record.itemsize == 64 and not any(file.head[32:128]):
         raise InputError(
             f"{file.name} ({size:,} bytes) does not hold records of 64 bytes: the first two have no counters. "
             f"If it has the driver's records of {driver.RECORD_BYTES} bytes, read it with --format trinity-driver."
         )
-    return np.frombuffer(file.data, record)
+    return np.frombuffer(file.content, record)
 
 
 def decode_ops(runs: Sequence[np.ndarray], where: str) -> pd.DataFrame:
