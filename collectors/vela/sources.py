@@ -57,6 +57,7 @@ def read_source(model: Path, settings: VelaSettings) -> Source:
         raise InputError(
             f"{model.name} is not a TFLite model. Ethos-U needs a .tflite file quantised to int8, or a .tosa file."
             + (f" {model.name} {origin}" if origin else "")
+            + (" Add --prepare to convert and quantise a copy, for timing." if model.suffix.lower() == ".onnx" else "")
         )
     if settings.signature is not None:
         raise InputError(

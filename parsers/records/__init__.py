@@ -33,8 +33,8 @@ def capture_from_frame(ops: pd.DataFrame, model: str) -> Capture:
         raise InputError(f"from_frame takes a pandas DataFrame, not {type(ops).__name__}. For a file, use load.")
     if levels := [level for level in ops.index.names if level is not None and level not in ops.columns]:
         ops = ops.reset_index(levels)
-    names, notes, scales = match_columns([str(label) for label in ops.columns], "The DataFrame")
-    records = Records("The DataFrame", to_arrow(ops.set_axis(names, axis="columns")), notes, scales)
+    headings = match_columns([str(label) for label in ops.columns], "The DataFrame")
+    records = Records("The DataFrame", to_arrow(ops.set_axis(headings.names, axis="columns")), headings)
     return capture_of(*typed_ops(records, None), model=model, source="records")
 
 
@@ -56,8 +56,8 @@ def _read_parquet(file: SourceFile) -> Records:
     except (OSError, pa.ArrowException) as error:
         raise InputError(f"{file.name} is damaged or cut short, and cannot be read as Parquet ({error}).") from error
     table = table.drop_columns([name for name in table.column_names if name.startswith("__index_level_")])
-    names, notes, scales = match_columns(table.column_names, file.name)
-    return Records(file.name, table.rename_columns(names), notes, scales)
+    headings = match_columns(table.column_names, file.name)
+    return Records(file.name, table.rename_columns(headings.names), headings)
 
 
 def _parse(

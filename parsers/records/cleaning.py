@@ -12,7 +12,7 @@ from npuprof.capture.extras import WORD_COLUMNS, extra_name, means_the_same, our
 from npuprof.capture.schema import RECORD_TYPES
 from npuprof.errors import InputError
 from npuprof.parsers.records import cells
-from npuprof.parsers.records.columns import Records, column_for
+from npuprof.parsers.records.columns import LENGTH_OF, Records, column_for
 from npuprof.parsers.records.totals import ends_with_nameless_total, without_totals
 from npuprof.support.arrow import from_arrow
 from npuprof.support.spreadsheets import FLAG, NUMBER, unescape
@@ -24,7 +24,7 @@ _WANTED = {schema.INT: "whole numbers", schema.FLOAT: "numbers", schema.BOOL: "t
 
 def typed_ops(records: Records, mark: cells.DecimalMark | None) -> tuple[pd.DataFrame, tuple[str, ...]]:
     """The ops, and notes on anything that was changed."""
-    table, notes = _without_repeated_headers(records), [*records.notes]
+    table, notes = _without_repeated_headers(records), [*records.headings.notes]
     if ends_with_nameless_total(table):
         table = table.slice(0, len(table) - 1)
         notes.append("The last row is a total, and is left out.")
@@ -52,11 +52,24 @@ def typed_ops(records: Records, mark: cells.DecimalMark | None) -> tuple[pd.Data
         except pa.ArrowException as error:
             wanted = _WANTED.get(RECORD_TYPES.get(name, ""), "text")
             raise InputError(f"{records.origin}: {name} must hold {wanted}, not {column.type}.") from error
-    table = _without_blank_rows(pa.table(columns))
+    table = _without_blank_rows(pa.table(columns | _lengths(columns, records)))
     if not len(table):
         raise InputError(f"{records.origin} has a header and no rows.")
     ops, totals_note = without_totals(from_arrow(table))
     return ops, (*notes, *totals_note)
+
+
+def _lengths(columns: dict[str, pa.ChunkedArray], records: Records) -> dict[str, pa.ChunkedArray]:
+    """Each op's end less its start, where the table gives ends in place of lengths."""
+    lengths = {}
+    for start, length in LENGTH_OF.items():
+        if length in records.headings.ends and length in columns:
+            starts = columns.get(start, pa.scalar(None, pa.int64()))
+            if (row := pc.index(pc.less(columns[length], starts), True).as_py()) >= 0:
+                op = shorten(str(columns["name"][row].as_py()), 60)
+                raise InputError(f"{records.origin}, record {row + 1:,} ({op}): it ends before it starts.")
+            lengths[length] = pc.subtract(columns[length], starts)
+    return lengths
 
 
 def _with_strangers_renamed(table: pa.Table, notes: list[str]) -> pa.Table:
@@ -112,7 +125,7 @@ def _typed(
         return _relabelled(column, _words)
     if dtype not in _WANTED:
         return _relabelled(column, lambda labels: _clean_labels(labels, records))
-    scale = records.scales.get(name, 1)
+    scale = records.headings.scales.get(name, 1)
     if _is_text(column.type):
         # Fractions of a large unit are usual, so between commas 1.234 ms cannot be meant as a thousand.
         is_point = scale > 1 and records.separator == ","

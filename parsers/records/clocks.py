@@ -4,14 +4,13 @@ import numpy as np
 import pandas as pd
 
 from npuprof.capture import schema
-
-_LENGTH_OF = {"start_ns": "duration_ns", "start_cycles": "cycles"}
+from npuprof.parsers.records.columns import LENGTH_OF
 
 
 def with_starts_in_run(ops: pd.DataFrame) -> tuple[pd.DataFrame, tuple[str, ...]]:
     """The ops with each start counted from the start of its run, and a note if they were not."""
     notes = []
-    for start, length in _LENGTH_OF.items():
+    for start, length in LENGTH_OF.items():
         if start not in ops or not schema.has_data(ops[start]):
             continue
         run = schema.ints(ops["run_id"].array) if "run_id" in ops else np.zeros(len(ops), np.int64)

@@ -2,8 +2,9 @@
 
 import difflib
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import lru_cache
 
 import pyarrow as pa
@@ -65,6 +66,18 @@ _SCALED = {
     if not (unit == "s" and start in ("start", "duration", *_TIME_HEADINGS))
 }
 _SECONDS = re.compile(r"(duration|start|time)[\W_]+s\W*", re.IGNORECASE)
+_END = re.compile(r"^\W*(end|stop|finish)", re.IGNORECASE)
+LENGTH_OF = {"start_ns": "duration_ns", "start_cycles": "cycles"}
+
+
+@dataclass(frozen=True)
+class Headings:
+    """What a table's headings stand for."""
+
+    names: list[str]  # ours, where a heading has one
+    notes: tuple[str, ...]  # on those that only look like ours
+    scales: Mapping[str, int]  # what to multiply by, where a heading has another unit
+    ends: tuple[str, ...]  # the columns of lengths whose cells are ends, from which the starts must be taken
 
 
 @dataclass(frozen=True)
@@ -73,8 +86,7 @@ class Records:
 
     origin: str  # for messages
     table: pa.Table
-    notes: tuple[str, ...] = ()
-    scales: Mapping[str, int] = field(default_factory=dict)  # what to multiply by, where a heading has another unit
+    headings: Headings
     is_text: bool = False  # the source has no types, and its text may be escaped
     keeps_spaces: bool = True  # false where spaces around a cell are only padding
     separator: str | None = None
@@ -83,7 +95,7 @@ class Records:
 
 def letters(heading: str) -> str:
     """A heading in lower case, without its spaces and punctuation."""
-    return re.sub(r"[\W_]+", "", heading.lower())
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", heading).lower())
 
 
 _BY_LETTERS = {letters(name): _ALIASES.get(name, name) for name in (*RECORD_TYPES, *_ALIASES)}
@@ -113,14 +125,17 @@ def _rank(heading: str) -> int:
     return next((rank for rank, start in enumerate(_TIME_HEADINGS, 3) if letters(heading).startswith(start)), 2)
 
 
-def match_columns(headings: Sequence[str], origin: str) -> tuple[list[str], tuple[str, ...], dict[str, int]]:
-    """Our name for each heading that has one, notes on those that only look like ours, and `Records.scales`."""
+def match_columns(headings: Sequence[str], origin: str) -> Headings:
+    """Find our columns among a table's headings."""
     if len(headings) > MAX_COLUMNS:
         raise InputError(f"{origin} has {len(headings):,} columns, over the limit of {MAX_COLUMNS:,}.")
     ours = {heading: name for heading in headings if (name := column_for(heading))}
     best = {name: _rank(heading) for heading, name in sorted(ours.items(), key=lambda pair: -_rank(pair[0]))}
     ours = {heading: name for heading, name in ours.items() if _rank(heading) == best[name]}
-    names = [ours.get(heading, heading) for heading in headings]
+    ends = _ends(headings, set(ours.values()))
+    scales = {name: _with_unit(heading)[1] for heading, name in ours.items()}
+    scales |= {name: _with_unit(_END.sub("start", heading))[1] for heading, name in ends.items()}
+    names = [ours.get(heading) or ends.get(heading, heading) for heading in headings]
     for position, name in enumerate(names):
         if (first := names.index(name)) != position:
             raise InputError(
@@ -131,7 +146,17 @@ def match_columns(headings: Sequence[str], origin: str) -> tuple[list[str], tupl
         found = shorten(", ".join(headings), 200) or "none"
         raise InputError(f"{origin} has no column `name`, which every op needs. Its columns are: {found}.")
     notes = tuple(filter(None, (_near_miss(name, names) for name in names if name not in RECORD_TYPES)))
-    return names, notes, {name: size for heading, name in ours.items() if (size := _with_unit(heading)[1]) > 1}
+    return Headings(names, notes, {name: size for name, size in scales.items() if size > 1}, tuple(ends.values()))
+
+
+def _ends(headings: Sequence[str], found: set[str]) -> dict[str, str]:
+    """A heading such as `end_us` stands for the op's length, in a table that has starts and no lengths."""
+    starts = {heading: column_for(_END.sub("start", heading)) for heading in headings if _END.match(heading)}
+    return {
+        heading: LENGTH_OF[start]
+        for heading, start in starts.items()
+        if start in LENGTH_OF and start in found and LENGTH_OF[start] not in found
+    }
 
 
 def _near_miss(extra: str, names: Sequence[str]) -> str | None:

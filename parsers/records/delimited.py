@@ -12,7 +12,7 @@ from npuprof.capture import schema
 from npuprof.capture.schema import RECORD_TYPES
 from npuprof.errors import InputError
 from npuprof.parsers.base import SourceFile
-from npuprof.parsers.records.columns import Records, column_for, match_columns
+from npuprof.parsers.records.columns import Headings, Records, column_for, match_columns
 from npuprof.support.spreadsheets import unescape
 from npuprof.support.text import shorten
 
@@ -64,26 +64,26 @@ def read_delimited(file: SourceFile) -> Records:
         )
     cells = pa.array([cell if header.is_quoted else cell.strip() for cell in header.cells])
     named = {position: text for position, text in enumerate(unescape(cells).to_pylist()) if text.strip()}
-    names, notes, scales = match_columns(list(named.values()), file.name)
-    kept = dict(zip(map(str, named), names, strict=True))
+    headings = match_columns(list(named.values()), file.name)
+    kept = dict(zip(map(str, named), headings.names, strict=True))
     if header.end == file.size_bytes:
         raise InputError(f"{file.name} has a header and no rows.")
     if header.is_padded and _has_quotes(file, header):
         file = _unpadded(file, header)
     try:
-        table = _read(file, header, {key: _type_of(name, scales) for key, name in kept.items()})
+        table = _read(file, header, {key: _type_of(name, headings) for key, name in kept.items()})
     except pa.ArrowInvalid:
         table = _read_untidy(file, header, kept)
     _check_quotes(file, header, table)
     open_column = None if file.content[-1] in (ord("\n"), ord("\r")) else kept.get(str(len(header.cells) - 1))
     return Records(
-        file.name, table.rename_columns(names), notes, scales, True, header.is_quoted, header.separator, open_column
+        file.name, table.rename_columns(headings.names), headings, True, header.is_quoted, header.separator, open_column
     )
 
 
-def _type_of(name: str, scales: dict[str, int]) -> pa.DataType:
+def _type_of(name: str, headings: Headings) -> pa.DataType:
     """A column in a larger unit than ours usually has fractions, whose decimal mark is not known yet."""
-    return pa.string() if name in scales else _NUMBERS.get(RECORD_TYPES.get(name, ""), _TEXT)
+    return pa.string() if name in headings.scales else _NUMBERS.get(RECORD_TYPES.get(name, ""), _TEXT)
 
 
 def _has_quotes(file: SourceFile, header: Header) -> bool:

@@ -100,7 +100,7 @@ def _with_flagged_failures(ops: pd.DataFrame) -> pd.DataFrame:
         if letters(name) == "error" and pd.api.types.is_float_dtype(ops[name]):  # the size of a numerical error
             continue
         text = ops[name].astype(schema.TEXT).fillna("")
-        is_zero = text.str.strip(" .!").str.lower().isin(_NO_FAILURE)
+        is_zero = _plain_words(text).isin(_NO_FAILURE)
         failed = text.isin(("0", "0.0")) if letters(name) in _SUCCESS_HEADINGS else ~is_zero
         if failed.groupby(ops["run_id"]).any().nunique() > 1:
             return ops.assign(run_status=(f"{name} is " + text).where(failed, "ok"))
@@ -122,7 +122,7 @@ def _with_run_status(ops: pd.DataFrame) -> pd.DataFrame:
     """A column such as `status` is the run's if it speaks of success or failure."""
     for name in () if "run_status" in ops else _status_columns(ops):
         pairs = ops[["run_id", name] if "run_id" in ops else [name]].drop_duplicates()
-        words = pairs[name].astype(schema.TEXT).str.strip(" .!").str.lower()
+        words = _plain_words(pairs[name])
         is_good = (words.isin(_GOOD) | words.isna()).groupby(pairs.get("run_id", np.zeros(len(pairs))))
         # Words that differ within every run, such as "done" and "skipped", describe the ops.
         speaks_of_runs = words.isin(_GOOD).any() and is_good.all().any()
@@ -184,7 +184,14 @@ def with_cut_run_failed(capture: Capture, open_column: str | None) -> Capture:
 
 def _statuses(column: pd.Series) -> pd.Series:
     text = column.astype(schema.TEXT)
-    return text.mask(text.str.strip(" .!").str.lower().isin([*_GOOD, ""]), "ok")
+    return text.mask(_plain_words(text).isin([*_GOOD, ""]), "ok")
+
+
+def _plain_words(column: pd.Series) -> pd.Series:
+    """In lower case and without end marks. Full-width letters, as East Asian keyboards type them, become plain."""
+    codes, distinct = pd.factorize(column.astype(schema.TEXT))
+    words = distinct.str.normalize("NFKC").str.strip(" .!").str.lower()
+    return pd.Series(words.array.take(codes, allow_fill=True), column.index)
 
 
 def _run_figures(columns: pd.DataFrame, run_ids: pd.Series) -> dict[str, pd.api.extensions.ExtensionArray]:

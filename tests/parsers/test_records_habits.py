@@ -186,3 +186,29 @@ def test_a_heading_that_says_which_runs_failed(heading, good, bad):
 
 def test_a_numerical_error_is_no_failure():
     assert not table("run,name,cycles,error / 0,conv,300,0.0 / 1,conv,300,0.25").alerts
+
+
+@pytest.mark.parametrize(
+    ("rows", "column"),
+    [
+        ("name,start_ns,end_ns / conv,0,100 / fc,100,300", "duration_ns"),
+        ("name;Start time (us);End time (us) / conv;5000,0;5000,1 / fc;5000,1;5000,3", "duration_ns"),
+        ("name,start_cycles,stop_cycles / conv,0,100 / fc,100,300", "cycles"),
+    ],
+)
+def test_an_end_and_a_start_give_an_ops_length(rows, column):
+    profile = table(rows)
+
+    assert (profile.ops[column].tolist(), getattr(profile.latency, column)) == ([100, 200], 300)
+
+
+def test_an_op_that_ends_before_it_starts_is_refused():
+    with pytest.raises(npuprof.NpuprofError, match=r"record 2 \(fc\): it ends before it starts"):
+        table("name,start_ns,end_ns / conv,0,100 / fc,300,200")
+
+
+def test_a_status_in_full_width_letters_is_read():
+    ok = "\N{FULLWIDTH LATIN CAPITAL LETTER O}\N{FULLWIDTH LATIN CAPITAL LETTER K}"
+    profile = table(f"run_id,name,cycles,status / 0,conv,100,{ok} / 1,conv,100,ok / 2,conv,9,failed")
+
+    assert profile.runs["status"].tolist() == ["ok", "ok", "failed"]
