@@ -50,9 +50,12 @@ class SourceFile:
 
     @cached_property
     def text(self) -> str:
-        """The content as text, with plain line ends and no colour codes."""
+        """The content as text, with plain line ends and spaces, and no colour codes."""
+        # A terminal on Windows adds its own \r to the \r\n of a board's, and web pages pad with no-break spaces.
         text = decode_text(self.data)
-        return _COLOUR_CODE.sub("", text.replace("\r\n", "\n").replace("\r", "\n"))
+        if "\r" in text:
+            text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+        return _COLOUR_CODE.sub("", text.replace("\N{NO-BREAK SPACE}", " "))
 
     def is_log_with(self, *phrases: bytes) -> bool:
         """Whether this is text that has any of these phrases in its first 16 MiB."""
