@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from npuprof.api.boards import BoardRequest, with_sampled_clock
 from npuprof.api.graphs import ModelOfRun
+from npuprof.api.runtimes import installed_for
 from npuprof.collectors import collectors
 from npuprof.collectors.base import Collector, Job
 from npuprof.collectors.host.transport import ThisMachine, Transport
@@ -88,6 +89,8 @@ def run(
         stated = stated_target(target, clock, bandwidth)
         path, command = _model_and_command(model)
         collector = choose_collector(path, stated, command, runtime)
+        if runtime is None and on is None:
+            collector = installed_for(collector, path, stated, settings or {})
         request = None if on is None else BoardRequest(on, collector, None if runtime else path, stated, settings or {})
         chosen: Any = None if request else build_settings(collector.settings, settings or {}, collector.name)
         arrays = [

@@ -11,9 +11,11 @@ from typing import Any
 
 from npuprof.api.boards import BoardRequest
 from npuprof.api.run import Inputs, _read_inputs, choose_collector, model_file
+from npuprof.api.runtimes import installed_for
 from npuprof.api.trial_captures import capture_by, time_by
 from npuprof.capture.resolving import check_names
 from npuprof.collectors import collectors
+from npuprof.collectors.agent.cores import usable_cores
 from npuprof.collectors.agent.stopwatch import Timed
 from npuprof.collectors.base import Collector, Job
 from npuprof.collectors.host.transport import ThisMachine, Transport
@@ -75,13 +77,15 @@ def tune(
     limits, tolerance = _limits(max_sram, max_latency), _tolerance(allow_lossy, max_error)
     stated = stated_target(target)
     collector = choose_collector(path, stated, runtime=runtime)
+    if runtime is None and on is None:
+        collector = installed_for(collector, path, stated, settings or {})
     _tuner_of(collector)
     board = None if on is None else BoardRequest(on, collector, None if runtime else path, stated, settings or {})
     chosen = None if board else build_settings(collector.settings, settings or {}, collector.name)
     if in_flight > 1 and not collector.executes:
         raise InputError(f"{collector.name} runs nothing, so it cannot tell what requests in flight would change.")
     given = [inputs] if isinstance(inputs, Mapping | str | os.PathLike) else list(inputs)
-    at_once = jobs or min(os.cpu_count() or 1, MOST_DEFAULT_JOBS)
+    at_once = jobs or min(usable_cores(), MOST_DEFAULT_JOBS)
 
     # The folder is claimed first, so that one that cannot be written is found out before the work is done.
     claim = claimed_folder(folder, path.name, force=force) if output else nullcontext()
@@ -193,7 +197,9 @@ def _tolerance(allow_lossy: bool, max_error: float | None) -> Tolerance:
 
 def _limits_for(start: Point, profile: Profile, asked: Limits, is_measured: bool) -> Limits:
     """The user's limits, with the target's capacity where they gave none for memory."""
-    if asked.fast_bytes is not None and (is_measured or not (start.fast_bytes or profile.memory.fast_bytes == 0)):
+    if asked.fast_bytes is not None and (
+        is_measured or not (start.fast_bytes or profile.memory.needed_bytes.notna().any())
+    ):
         raise InputError("The fast memory that each point needs is not known here, so --max-sram cannot be met.")
     if asked.fast_bytes is None and not is_measured and (capacity_bytes := _capacity_bytes(profile)):
         return replace(asked, fast_bytes=capacity_bytes)
