@@ -7,10 +7,15 @@ in order to choose one, so they import numpy, pandas and their runtime only when
 from functools import cache
 
 from npuprof.collectors.base import Collector
-from npuprof.support.registry import registered
+from npuprof.support.registry import namesake, registered
 
 
 @cache
 def collectors() -> dict[str, Collector]:
     """Every collector by its name, in the order that they are tried."""
     return registered(__name__, "COLLECTORS", "npuprof.collectors", Collector)
+
+
+def collector_named(name: str | None) -> Collector | None:
+    """The collector of this name, if there is one. It loads the others only if it must."""
+    return (namesake(__name__, "COLLECTORS", name) or collectors().get(name)) if name else None

@@ -3,6 +3,7 @@
 import configparser
 import shlex
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -81,12 +82,17 @@ def config_text(config: str | None, chip: str) -> str:
 
 def read_config(config: str | None, chip: str = DEFAULT_CHIP) -> configparser.ConfigParser:
     """The sections of the INI file to compile with."""
-    ini = configparser.ConfigParser(interpolation=None)
-    ini.optionxform = str  # type: ignore[assignment, method-assign]  # Vela's native core minds the case of keys
     try:
-        ini.read_string(config_text(config, chip), str(config))
+        return _parsed(config_text(config, chip), str(config))
     except configparser.Error as error:
         raise InputError(f"Cannot read {config} as a Vela INI file: {' '.join(str(error).split())[:300]}") from error
+
+
+@lru_cache(maxsize=8)  # `tune` asks several times for each point
+def _parsed(text: str, origin: str) -> configparser.ConfigParser:
+    ini = configparser.ConfigParser(interpolation=None)
+    ini.optionxform = str  # type: ignore[assignment, method-assign]  # Vela's native core minds the case of keys
+    ini.read_string(text, origin)
     return ini
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from npuprof.api.boards import BoardRequest, with_sampled_clock
 from npuprof.api.graphs import ModelOfRun
 from npuprof.api.runtimes import installed_for
-from npuprof.collectors import collectors
+from npuprof.collectors import collector_named, collectors
 from npuprof.collectors.base import Collector, Job
 from npuprof.collectors.host.transport import ThisMachine, Transport
 from npuprof.collectors.host.workspace import Workspace
@@ -145,23 +145,24 @@ def _import_analysis() -> None:
 
 def choose_collector(model: Path, stated: Target, command: Sequence[str] = (), runtime: str | None = None) -> Collector:
     """The one that `runtime` names, or else the target's own, or else the first that recognises the model."""
-    known, own = collectors(), with_base(stated).collector
-    if own in known and not (runtime or command or known[own].recognises(model, _head(model))):
+    own = with_base(stated).collector
+    usual = None if runtime or command else collector_named(own)
+    if usual and not usual.recognises(model, _head(model)):
         # A chip can have both a compiler and a runtime. A file that only the runtime recognises goes to it.
         other = recognising_collector(model)
         if other and stated.base in other.other_targets:
             return other
     wanted = runtime.lower() if runtime else own
     if wanted:
-        if wanted not in known:
-            raise InputError(f"There is no collector {wanted!r}. The collectors are {', '.join(known)}.")
-        if own not in (None, wanted) and stated.base not in known[wanted].other_targets:
+        if (chosen := collector_named(wanted)) is None:
+            raise InputError(f"There is no collector {wanted!r}. The collectors are {', '.join(collectors())}.")
+        if own not in (None, wanted) and stated.base not in chosen.other_targets:
             raise InputError(f"{wanted} cannot profile a model on {stated.base or stated.name}. That takes {own}.")
-        if known[wanted].wraps_command and not command:
+        if chosen.wraps_command and not command:
             raise InputError(f"{wanted} profiles your own program. Give its command after `--`, or as a list.")
-        if command and not known[wanted].wraps_command:
+        if command and not chosen.wraps_command:
             raise InputError(f"{wanted} takes one model file, not a command.")
-        return known[wanted]
+        return chosen
     if stated.base:
         raise InputError(f"npuprof cannot run models on {stated.base}. Read the vendor's files with `npuprof import`.")
     if command:
@@ -170,7 +171,7 @@ def choose_collector(model: Path, stated: Target, command: Sequence[str] = (), r
         return collector
     if origin := origin_of(_head(model), model.name, as_model=True):
         raise InputError(f"{model.name} {origin}")
-    kinds = "\n".join(f"  {collector.description}" for collector in known.values())
+    kinds = "\n".join(f"  {collector.description}" for collector in collectors().values())
     raise InputError(
         f"{model.name} is not a model that npuprof can run. For a vendor's profile, use `npuprof import`. "
         f"It runs:\n{kinds}"
