@@ -74,7 +74,7 @@ class _Server:
     """A process that has imported Vela, and forks for each compile. It ends with its workspace."""
 
     def __init__(self, workspace: Workspace) -> None:
-        self._ending = ExitStack()
+        self._ending, self._while_waiting = ExitStack(), workspace.while_waiting
         environment = {**os.environ, **workspace.temporary_variables, **VELA_ENVIRONMENT}
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
         # With -P, the modules beside the server's file cannot hide those that Vela imports.
@@ -87,6 +87,7 @@ class _Server:
         assert self._process.stdin and self._process.stdout
         with suppress(BrokenPipeError):
             self._process.stdin.write(json.dumps({"folder": str(folder), "words": list(words)}).encode() + b"\n")
+        self._while_waiting()
         if not select.select([self._process.stdout], [], [], timeout_s)[0]:
             self._ending.close()
             raise DeadlineError(f"Vela had not finished after {timeout_s:g} s and was stopped.")

@@ -87,9 +87,15 @@ def tune(
     given = [inputs] if isinstance(inputs, Mapping | str | os.PathLike) else list(inputs)
     at_once = jobs or min(usable_cores(), MOST_DEFAULT_JOBS)
 
+    def while_waiting() -> None:
+        if output and not collector.executes:  # the first compile has a core to spare, and a measurement has none
+            import matplotlib.figure  # noqa: F401
+
+            from npuprof.reports import html  # noqa: F401
+
     # The folder is claimed first, so that one that cannot be written is found out before the work is done.
     claim = claimed_folder(folder, path.name, force=force) if output else nullcontext()
-    with guarding([path]), claim as claimed, Workspace() as workspace, ExitStack() as connection:
+    with guarding([path]), claim as claimed, Workspace(while_waiting) as workspace, ExitStack() as connection:
         arrays = list(map(_read_inputs, given))
         transport: Transport = ThisMachine()
         if board:

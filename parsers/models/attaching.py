@@ -134,9 +134,7 @@ class _Filler:
 
     def result(self) -> Capture:
         """The capture with all that was filled in."""
-        ops = pd.DataFrame(
-            {name: column.array for name, column in self._capture.ops.items()} | self._columns, copy=False
-        )
+        ops = self._capture.ops.assign(**self._columns)
         return replace(self._capture, ops=ops, **self.tables, provenance=self.provenance)
 
     def describe(self, graph: ModelGraph, match: Match) -> None:
