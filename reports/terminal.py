@@ -184,7 +184,7 @@ def _table(rows: pd.DataFrame, label: str, width: int) -> Table:
     ):
         if wanted and has(column):
             columns[heading] = cells(column, format)
-    if has("bound"):
+    if has("bound") and label != "bound":
         suspect = rows["cause"].eq("suspect").fillna(False) if "cause" in rows else [False] * len(rows)
         columns["Bound"] = [
             Text("suspect") if s else verdict(bound) for bound, s in zip(rows["bound"], suspect, strict=True)

@@ -69,6 +69,10 @@ def diff(
     if result.status == 2:
         reason = next(check.reason for check in result.gate.checks if check.outcome == "undecided")
         remark(f"npuprof: the gate is undecided. {reason}")
+    elif result.status == 1 and (output or kind == "html"):  # or a CI job's log would not say why it failed
+        from npuprof.reports.diff import diff_document
+
+        remark(f"npuprof: the gate failed. {diff_document(result.gate, top).title}.")
     raise Exit(result.status)
 
 
