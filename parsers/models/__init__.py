@@ -25,6 +25,10 @@ _ONNX_START = re.compile(
 _OPENVINO_START = re.compile(rb'<net\b[^>]*>\s*<layers>\s*<layer\b[^>]*version="opset')
 
 
+class MismatchError(InputError):
+    """A model's graph does not fit the layers of a capture."""
+
+
 def model_format(name: str, head: bytes) -> str | None:
     """Which kind of model a file holds: "onnx", "tflite", "openvino" or "stored". None for any other file."""
     if head.startswith(b'{"npuprof_graph":'):

@@ -4,6 +4,7 @@ import numpy as np
 
 from npuprof.capture import Capture
 from npuprof.errors import InputError
+from npuprof.parsers.models import MismatchError
 from npuprof.parsers.models.fusion import NONE, PRODUCT_CLASSES
 from npuprof.parsers.models.graph import ModelGraph
 from npuprof.parsers.models.layers import Layers, shapes_in
@@ -23,7 +24,9 @@ def check_same_model(
     """Raise InputError if the names, the arithmetic or the layers that are missing show another model."""
 
     def refusal(reason: str) -> InputError:
-        return InputError(f"{graph.model} is not the model that was profiled: {reason}. Give the model that was run.")
+        return MismatchError(
+            f"{graph.model} is not the model that was profiled: {reason}. Give the model that was run."
+        )
 
     is_matched = np.array(match.is_named)
     # A compiler's own copies are in no model, and neither is a compiled partition, whose class is unknown.
