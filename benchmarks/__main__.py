@@ -6,6 +6,7 @@ from importlib import import_module
 NAMES = (
     "vela_run",
     "vela_grid",
+    "runtimes",
     "collection",
     "onnxruntime_latency",
     "record_overhead",

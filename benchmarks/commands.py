@@ -6,7 +6,7 @@ import sys
 import tempfile
 from functools import partial
 
-from benchmarks.harness import ROOT, Row, side_by_side
+from benchmarks.harness import AS_THE_COMMAND_RUNS, ROOT, Row, side_by_side
 
 CAPTURE = str(ROOT / "samples" / "captures" / "vela")
 TABLES = "import click, pandas, pyarrow.parquet"
@@ -32,7 +32,9 @@ def measure() -> list[Row]:
             ).stdout
 
         for words, floor in COMMANDS.items():
-            pair = side_by_side(partial(python, "-m", "npuprof", *words), partial(python, "-c", floor))
+            pair = side_by_side(
+                partial(python, "-m", "npuprof", *words), partial(python, "-c", AS_THE_COMMAND_RUNS + floor)
+            )
             name = " ".join(word for word in words if word in (words[0], "--html"))
             rows.append(Row(f"`npuprof {name}`", f"`{floor}`", str(pair), "", True))
         loaded = python("-c", "import sys, npuprof.cli; print(*{'pandas', 'matplotlib'} & set(sys.modules))").strip()

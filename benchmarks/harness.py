@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
+# Starts a baseline's script, which then collects garbage as seldom as npuprof's command does.
+AS_THE_COMMAND_RUNS = "import atexit, gc; gc.set_threshold(500_000); atexit.register(gc.freeze)\n"
 
 
 @dataclass(frozen=True)

@@ -6,14 +6,14 @@ import tempfile
 from pathlib import Path
 
 import npuprof
-from benchmarks.harness import ROOT, Row, side_by_side
+from benchmarks.harness import AS_THE_COMMAND_RUNS, ROOT, Row, side_by_side
 from benchmarks.synthetic import serial_ops
 
 # As many charts as the sample's page has.
 BARE_CHARTS = """
 import io, jinja2, pandas
 from matplotlib.figure import Figure
-for _ in range(7):
+for _ in range(9):
     figure = Figure()
     figure.subplots().plot([1, 2])
     figure.savefig(io.StringIO(), format="svg")
@@ -31,7 +31,9 @@ def measure() -> list[Row]:
         def report(source: Path) -> None:
             python("-m", "npuprof", "report", source, "-o", page, "--force")
 
-        sample = side_by_side(lambda: report(ROOT / "samples/captures/vela"), lambda: python("-c", BARE_CHARTS))
+        sample = side_by_side(
+            lambda: report(ROOT / "samples/captures/vela"), lambda: python("-c", AS_THE_COMMAND_RUNS + BARE_CHARTS)
+        )
         large, tenth = (
             npuprof.from_frame(serial_ops(runs=1_000, layers=layers)).save(Path(folder, str(layers)))
             for layers in (5_000, 500)
@@ -42,7 +44,7 @@ def measure() -> list[Row]:
     return [
         Row(
             "HTML report of the Vela sample",
-            "importing pandas and saving seven one-line charts",
+            "importing pandas and saving nine one-line charts",
             str(sample),
             "1.5 times",
             sample.ratio <= 1.5,
