@@ -78,6 +78,8 @@ def _format_named(name: str) -> Format:
 def _group_by_format(
     named: Sequence[SourceFile], found: Sequence[SourceFile], forced: Format | None
 ) -> dict[Format, list[SourceFile]]:
+    if not (named or found or forced):  # there is only a saved profile, so no parser need be loaded
+        return {}
     if empty := [file for file in named if not file.size_bytes]:
         raise InputError(f"{empty[0].name} is empty.")
     if pointers := [file for file in named if file.head.startswith(LFS_POINTER)]:

@@ -44,7 +44,7 @@ def main() -> None:
     prepare_streams()
     stop_on_signals()
     # Collecting garbage among pandas' modules, as they load and again at exit, would take a fifth of a short command.
-    gc.set_threshold(100_000)
+    gc.set_threshold(500_000)
     status = _exit_status(words, debug)
     gc.freeze()
     sys.exit(status)
