@@ -198,6 +198,9 @@ def _check_range(numbers: np.ndarray, label: str) -> None:
         raise InputError(
             f"{label} reaches {reach:.3g}, over the limit of 2^62. The source is damaged, or in another unit."
         )
+    # Analysis divides by rates and ratios.
+    if numbers.dtype.kind == "f" and (tiny := numbers[(numbers > 0) & (numbers < 1 / MAX_TOTAL)]).size:
+        raise InputError(f"{label} holds {tiny[0]:.3g}, which is too small to be real. The source is damaged.")
 
 
 def _convert(column: pd.Series, dtype: str) -> Any:

@@ -198,5 +198,5 @@ def _set_precisions(
         if data in restored:
             # A product is quantised only if its other operand is too, and any other op only if its result is.
             others = node.inputs[:2] if node.type in MULTIPLYING else node.outputs[:1]
-            data = stored_as[data] if all(one in stored_as for one in others) else data
+            data = stored_as.get(data, data) if all(one in stored_as for one in others) else data
         node.precision = "uint8" if node.type in QUANTISE_AS_THEY_RUN else tensors.get(data, UNKNOWN).element_type

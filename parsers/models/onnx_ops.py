@@ -69,12 +69,12 @@ def count_macs(kind: str, inputs: Shapes, outputs: Shapes, attribute: Attributes
         return None if None in weights else recurrent_macs(first[0] * first[1], sum(map(math.prod, weights)))
     if kind in _TRANSPOSED:
         weights = inputs[_TRANSPOSED[kind]]
-        return weights and convolution_macs(math.prod(first), weights[0], math.prod(weights))
+        return convolution_macs(math.prod(first), weights[0], math.prod(weights)) if weights else None
     if result is None:
         return None
     if kind in _CONVOLUTIONS:
         weights = inputs[_CONVOLUTIONS[kind]]
-        return weights and convolution_macs(math.prod(result), weights[0], math.prod(weights))
+        return convolution_macs(math.prod(result), weights[0], math.prod(weights)) if weights else None
     if kind in _ATTENTION:
         return _attention_macs(kind, inputs, outputs, attribute)
     return matmul_macs(math.prod(result), first[-2 if kind != "MatMul" and attribute("transA", 0) else -1])
