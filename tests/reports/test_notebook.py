@@ -36,7 +36,8 @@ def test_the_tour_goes_from_a_model_to_a_checked_fix(tmp_path):
     pytest.importorskip("ethosu.vela")
     if not find_spec("openvino"):
         pytest.skip("OpenVINO is not installed")
-    shutil.copy(SAMPLES / "model.tflite", tmp_path)
+    for name in ("model.tflite", "model.xml", "model.bin"):
+        shutil.copy(SAMPLES / name, tmp_path)
     cells = executed(nbformat.read(SAMPLES / "tour.ipynb", as_version=4))
     outputs = [output for own in cells.values() for output in own]
     assert "Bursts to DRAM are wasted: stem" in shown(outputs, "text/html")[0]
