@@ -32,6 +32,8 @@ def printable(text: object) -> str:
 
 def shorten(text: str, length: int) -> str:
     """Keep what tells names apart: their ends, and the parts of a path that are numbered."""
+    if len(text) <= length:
+        return text
     parts = text.split("/") if text.count("/") < 50 and " " not in text else [text]
     dropped = [(index, "…") for index, part in enumerate(parts[:-1]) if not any(map(str.isdigit, part))]
     counted = [(index, m[1] + m[2]) for index, part in enumerate(parts[:-1]) if (m := _COUNTED.fullmatch(part))]
