@@ -27,7 +27,7 @@ def migrated(tables: dict[str, pd.DataFrame], version: int) -> tuple[dict[str, p
     for table in (name for name in _VERSION_1_COLUMNS if version == 1 and name in tables):
         frame, types = tables[table], schema.RECORD_TYPES if table == "ops" else schema.COLUMNS[table]
         for column in [name for name in frame if name in types and name not in _VERSION_1_COLUMNS[table].split()]:
-            values, kept = frame[column].dropna().unique().tolist(), extra_name(column, frame.columns)
+            values, kept = _distinct(frame[column]), extra_name(column, frame.columns)
             is_text = schema.COLUMNS[table].get(column) in (schema.LABEL, schema.TEXT)
             if not (is_text and means_the_same(column, values)):
                 frame = frame.rename(columns={column: kept})
@@ -37,6 +37,12 @@ def migrated(tables: dict[str, pd.DataFrame], version: int) -> tuple[dict[str, p
                 frame = frame.assign(**{kept: frame[column], column: respelled})
         tables[table] = frame
     return tables, tuple(notes)
+
+
+def _distinct(column: pd.Series) -> list[object]:
+    """An extra column may hold lists, which cannot be compared, so those are all kept."""
+    known = column.dropna()
+    return known.tolist() if known.dtype == object else known.unique().tolist()
 
 
 def says_stopped_early(notes: tuple[str, ...], version: int) -> bool:

@@ -70,9 +70,8 @@ def _csv_rows(file: SourceFile) -> pd.DataFrame:
 
 def _viewer_rows(file: SourceFile) -> pd.DataFrame:
     """Indentation is often lost in pasting, so an op is known by its id."""
-    text = file.text.replace("\xa0", " ")
-    if total := _VIEWER_TOTAL.search(text):
-        text = without_prefix(text, total.start())
+    total = _VIEWER_TOTAL.search(file.text)
+    text = without_prefix(file.text, total.start()) if total else file.text
     lines = pc.extract_regex(_lines(text), _VIEWER_LINE).drop_null()
     identifiers = pc.utf8_ltrim_whitespace(lines.field("identifier"))
     levels = pc.if_else(pc.match_substring(identifiers, "OpId_", ignore_case=True), "sub-event", "root")

@@ -11,7 +11,7 @@ class Log:
 
     def __init__(self, file: SourceFile) -> None:
         self.name = file.name
-        self.text = file.text.replace("\xa0", " ")  # web pages pad with no-break spaces
+        self.text = file.text
         # Lower case at the same offsets. Searching this for a literal is many times faster than ignoring case.
         self.lower = self.text.encode("ascii", "replace").lower()
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 
 import pytest
 
@@ -41,3 +42,16 @@ def test_velas_table_may_be_saved_with_decimal_commas():
     ):
         with pytest.raises(InputError, match="could not convert"):
             load_text(grouped, name="layers.csv")
+
+
+def test_a_log_copied_from_a_web_page_keeps_its_ops():
+    path = DATA / "gxnpuc/leo.txt"
+    ops = load_text(path.read_text().replace("  ", "\xa0 ")).ops
+    assert len(ops) and ops.equals(npuprof.load(path).ops)
+
+
+def test_doubled_carriage_returns_make_no_blank_lines():
+    folder = DATA / "vela/vela_fallbacks"
+    Path("vela.log").write_bytes((folder / "vela.log").read_bytes().replace(b"\n", b"\r\r\n"))
+    ops = npuprof.load("vela.log", *folder.glob("*.csv")).ops
+    assert ops["fallback_reason"].notna().any() and ops.equals(npuprof.load(folder).ops)
