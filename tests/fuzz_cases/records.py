@@ -1,6 +1,11 @@
 import io
+import tempfile
 
 import pandas as pd
+
+import npuprof
+from tests.fuzz_cases import DATA
+from tests.support import ROOT
 
 
 def cases():
@@ -9,3 +14,8 @@ def cases():
     yield "csv", [records]
     yield "csv", [b"Run;Name;Start (us);Duration (ms);Status\n1;a;70,5;1,5;ok\n1;Total;;1,5;ok\n2;a;90;2;failed\n"]
     yield "parquet", [pd.read_csv(io.BytesIO(records)).to_parquet()]
+    yield "csv", [b"name,start_cycles,cycles,macs,peak_ratio,cores\na,0,90,4000,0.5,2\nb,50,70,100,1,1\n"]
+    profile = npuprof.load(ROOT / DATA / "onnxruntime/viewer.txt")
+    with tempfile.TemporaryDirectory() as folder:
+        for kind in ("csv", "parquet"):
+            yield kind, [profile.export(f"{folder}/ops.{kind}").read_bytes()]
