@@ -13,11 +13,12 @@ from npuprof.capture import Capture, make_capture
 from npuprof.capture.provenance import Source
 from npuprof.errors import InputError
 from npuprof.parsers.base import SourceFile
+from npuprof.parsers.kit.columns import to_labels
 from npuprof.parsers.kit.json import json_error, read_json
 from npuprof.parsers.kit.runs import check_one_model
-from npuprof.parsers.qnn.names import layer_names
+from npuprof.parsers.qnn.names import layer_names, layer_of_each
 from npuprof.parsers.qnn.remedies import REMEDIES
-from npuprof.parsers.qnn.tasks import BYTE_FIELDS, WEIGHT_TRANSFER, Count, Node, Task, frame_of, task_ops
+from npuprof.parsers.qnn.tasks import BYTE_FIELDS, WEIGHT_TRANSFER, Count, Node, Task, Timeline, frame_of, timeline_ops
 from npuprof.support.units import format_bytes_per_s, format_hz, format_ns, format_share
 from npuprof.targets import Target
 
@@ -71,8 +72,12 @@ def parse_qhas(files: Sequence[SourceFile]) -> Capture:
     """Each file is a run."""
     runs = [_Run(file) for file in files]
     first = runs[0]
-    check_one_model([file.name for file in files], [(set(run.ops["layer"]), run.has_timeline) for run in runs])
-    ops = pd.concat([run.ops.assign(run_id=index) for index, run in enumerate(runs)], ignore_index=True)
+    check_one_model([file.name for file in files], [(run.layers, run.timeline is None) for run in runs])
+    if timelines := [run.timeline for run in runs if run.timeline]:
+        ops = timeline_ops(timelines)
+    else:
+        ops = pd.concat([run.node_ops.assign(run_id=index) for index, run in enumerate(runs)], ignore_index=True)
+    ops = ops.rename(columns=dict(zip(BYTE_FIELDS, _BYTE_COLUMNS, strict=True)))
     cycles = [run.core.timeline_cycles for run in runs]
     times_us = np.array([run.core.graph_execute_us or np.nan for run in runs])
     clock_hz = float(np.median(cycles / times_us * 1e6))
@@ -104,26 +109,31 @@ class _Run:
         self.cores = tables.htp_overall_summary.data
         nodes, tasks = tables.qnn_op_instances_nodes.data, tables.htp_op_instances.data
         # A timeline with ops missing would show waits that were not there.
-        self.has_timeline = len(tasks) >= max(1, sum(core.htp_nodes for core in self.cores))
-        if not (self.cores and (nodes or self.has_timeline)):
+        has_timeline = len(tasks) >= max(1, sum(core.htp_nodes for core in self.cores))
+        if not (self.cores and (nodes or has_timeline)):
             raise InputError(f"{file.name} lists no ops. Profile with profiling_level=optrace.")
         self.core = max(self.cores, key=attrgetter("timeline_cycles"))
+        self.timeline: Timeline | None = None
+        self.hardware_types: pd.DataFrame | None = None
+        if has_timeline:
+            units = {(core.htp, thread.tid): thread.type for core in self.cores for thread in core.htp_resources.data}
+            self.timeline = Timeline(tasks, units, self.core.htp, name_cores=len(self.cores) > 1)
+            self.layers = set(layer_names({task.qnn_op for task in tasks}))
+            return
         try:
-            ops = self._by_task(tasks) if self.has_timeline else self._by_node(nodes)
-            self.listed = ops["qnn_op"].nunique()
-            is_trimmed = not self.has_timeline and self.listed < self.core.qnn_nodes
-            if is_trimmed and (by_type := self._by_type(tables.qnn_op_types.data)) is not None:
-                ops = self._with_unlisted(ops, by_type)
-            self.hardware_types = None if self.has_timeline else self._by_type(tables.htp_op_types.data)
+            self._read_sums(tables)
         except msgspec.ValidationError as error:
             raise json_error(file, what, remedy, error) from error
-        codes, names = pd.factorize(ops.pop("qnn_op"))
-        ops["layer"] = pd.Categorical.from_codes(codes, layer_names(pd.Series(names, dtype=str)))
-        self.ops = ops.rename(columns=dict(zip(BYTE_FIELDS, _BYTE_COLUMNS, strict=True)))
 
-    def _by_task(self, rows: list[Task]) -> pd.DataFrame:
-        units = {(core.htp, thread.tid): thread.type for core in self.cores for thread in core.htp_resources.data}
-        return task_ops(rows, units, self.core.htp, name_cores=len(self.cores) > 1)
+    def _read_sums(self, tables: _Tables) -> None:
+        """Without a timeline, there are only the totals of each model op and of each type."""
+        ops = self._by_node(tables.qnn_op_instances_nodes.data)
+        self.listed = ops["qnn_op"].nunique()
+        if self.listed < self.core.qnn_nodes and (by_type := self._by_type(tables.qnn_op_types.data)) is not None:
+            ops = self._with_unlisted(ops, by_type)
+        self.hardware_types = self._by_type(tables.htp_op_types.data)
+        layers = layer_of_each(ops.pop("qnn_op").tolist())
+        self.node_ops, self.layers = ops.assign(layer=to_labels(layers)), set(layers)
 
     def _by_type(self, rows: list[dict[str, Any]]) -> pd.DataFrame | None:
         """A table of sums by type, in the form of ops."""
@@ -174,8 +184,8 @@ class _Run:
     def notes(self, clock_hz: float) -> list[str]:
         """How the figures were come by."""
         core, notes = self.core, []
-        if not self.has_timeline and self.listed < core.qnn_nodes:
-            rest = "summed by type" if self.ops["layer"].nunique() > self.listed else "unattributed"
+        if self.timeline is None and self.listed < core.qnn_nodes:
+            rest = "summed by type" if len(self.layers) > self.listed else "unattributed"
             notes.append(f"The file lists {self.listed:,} of the graph's {core.qnn_nodes:,} ops; the rest are {rest}.")
         if (types := self.hardware_types) is not None and core.timeline_cycles:
             longest = types.dropna(subset="critical_cycles").nlargest(_TYPES_NAMED, "critical_cycles")
