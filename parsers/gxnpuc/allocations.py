@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+from npuprof.errors import InputError
 from npuprof.parsers.gxnpuc.listing import Node
 from npuprof.parsers.gxnpuc.log import Log
 from npuprof.parsers.gxnpuc.schedule import Op
 
+MAX_READS = 2_000_000  # of a buffer by a node, whether directly or through views of several
 # By the n of Mem<n>, under the names that the compiler's bandwidth table uses.
 REGIONS = {0: "OPS", 1: "DATA", 2: "INSTRUCTION", 3: "DATA_IN", 4: "DATA_OUT", 5: "CACHE", 6: "WEIGHT"}
 _REGION_OF_ROLE = {"in": "DATA_IN", "separate_out": "DATA_OUT", "const": "WEIGHT", "const_cache": "CACHE"}
@@ -47,8 +49,12 @@ def memories(region_bytes: dict[int, int], core: str | None, cache_limit_bytes: 
 
 def holders(ops: Sequence[Op], nodes: Sequence[Node]) -> dict[Node, list[Node]]:
     """For each node, the nodes whose buffers hold its value: a reshape has no buffer of its own."""
-    runs, found = {op.node for op in ops}, {}
+    runs, read_count = {op.node for op in ops}, 0
+    found: dict[Node, list[Node]] = {}
     for node in nodes:
+        read_count += sum(len(found.get(source, [source])) for source in node.inputs)
+        if read_count > MAX_READS:
+            raise InputError(f"The nodes of the -v listing read over {MAX_READS:,} buffers, which is the limit.")
         sources = [source for source in node.inputs if not source.is_constant] or node.inputs[:1]
         if node in runs or not sources:
             found[node] = [node]

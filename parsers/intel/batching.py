@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from npuprof.capture import schema
-from npuprof.errors import InputError
+from npuprof.parsers.kit.runs import check_repeats
 
-MAX_BATCH, MAX_REPEATED_OPS = 4096, 20_000_000
+MAX_BATCH = 4096
 # OpenVINO's own record follows the ELF file: its minor and major version, OpenVINO's version, and a count of sizes.
 _OPENING = struct.Struct("<HH6xQ")
 _BATCH = struct.Struct("<q")  # after those sizes, from version 2.2 on; 0 if the batch was compiled whole
@@ -33,7 +33,7 @@ def read_batch(blob: bytes) -> int:
         return 1
     (count,) = _BATCH.unpack_from(batch)
     if count > MAX_BATCH:
-        raise ValueError(f"it states a batch of {count:,}")
+        raise ValueError(f"it states a batch of {count:,}, and the limit is {MAX_BATCH:,}")
     return max(count, 1)
 
 
@@ -54,8 +54,7 @@ def repeated_runs(runs: pd.DataFrame, ops: pd.DataFrame, batch: int) -> tuple[pd
     """Each run with its ops repeated end to end, once for each sample."""
     if batch == 1:
         return runs, ops
-    if len(ops) * batch > MAX_REPEATED_OPS:
-        raise InputError(f"A batch of {batch:,} makes more than {MAX_REPEATED_OPS:,} ops. Profile a smaller batch.")
+    check_repeats(len(ops), batch, f"A batch of {batch:,}", "Profile a smaller batch, or fewer runs.")
     run = pd.Index(runs["run_id"]).get_indexer(ops["run_id"])
     sample, row = np.divmod(np.arange(len(ops) * batch), max(len(ops), 1))
     order = np.argsort(run[row], kind="stable")

@@ -13,6 +13,8 @@ from npuprof.parsers.kit.columns import ranks
 
 Buffer: TypeAlias = bytes | bytearray
 MAX_ELEMENTS = 20_000_000  # in one field, over all tables
+# Tables may share a vector or a string, so a small file could list gigabytes. A real one hardly shares any.
+_MAX_INFLATION = 8
 _ABSENT = -1
 _ALIGNMENT = 16  # of an appended vector's items, which is enough for any type
 
@@ -59,6 +61,7 @@ class Tables:
         firsts, lengths = places + 4, self._read_or(places, "<u4", 0)
         if lengths.sum() > len(self.data) or (firsts + lengths > len(self.data)).any():
             raise ValueError("a string runs past its end")
+        self._check_inflation(lengths[string].sum())
         bounds = zip(firsts.tolist(), (firsts + lengths).tolist(), strict=True)
         return np.array([self.data[first:end].decode(errors="replace") for first, end in bounds], object)[string]
 
@@ -112,7 +115,12 @@ class Tables:
             raise ValueError("a list runs past its end")
         if lengths.sum() > MAX_ELEMENTS:
             raise ValueError(f"it lists more than {MAX_ELEMENTS:,} items")
+        self._check_inflation(4 * lengths.sum())
         return lengths, np.repeat(heads + 4, lengths) + 4 * ranks(lengths)
+
+    def _check_inflation(self, listed_bytes: int) -> None:
+        if listed_bytes > _MAX_INFLATION * len(self.data):
+            raise ValueError(f"one of its fields lists over {_MAX_INFLATION} times as many bytes as the file has")
 
 
 def _read(data: Buffer, places: np.ndarray, dtype: str) -> np.ndarray:

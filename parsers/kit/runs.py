@@ -1,4 +1,4 @@
-"""Telling whether several files are runs of one model."""
+"""Checks on runs: that several files are of one model, and that repeating ops does not make too many."""
 
 from collections.abc import Sequence
 
@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 
 from npuprof.errors import InputError
+
+MAX_REPEATED_OPS = 10_000_000
 
 
 def marks_of(labels: pd.Categorical) -> np.ndarray:
@@ -26,3 +28,9 @@ def check_one_model(file_names: Sequence[str], fingerprints: Sequence[object] | 
                 f"{file_names[0]} and {name} hold different ops, so they are not runs of one model. "
                 "Open them one at a time, or compare them with `npuprof diff`."
             )
+
+
+def check_repeats(op_count: int, repeats: int, what: str, remedy: str) -> None:
+    """Refuse to list ops over and over if that makes too many, which a small file can ask for."""
+    if op_count * repeats > MAX_REPEATED_OPS:
+        raise InputError(f"{what} makes {op_count * repeats:,} ops, and the limit is {MAX_REPEATED_OPS:,}. {remedy}")

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
+import numpy as np
 import pandas as pd
 
 from npuprof.capture import Capture, make_capture
@@ -12,6 +13,7 @@ from npuprof.errors import InputError
 from npuprof.parsers.base import SourceFile
 from npuprof.parsers.kit.json import read_json
 from npuprof.parsers.kit.names import unique_names
+from npuprof.parsers.kit.runs import check_repeats
 from npuprof.parsers.onnxruntime.profile import parse_profile
 from npuprof.parsers.ryzen_ai import kind_of
 from npuprof.parsers.ryzen_ai.timers import Timers, read_timers
@@ -46,10 +48,8 @@ def parse_files(files: Sequence[SourceFile]) -> Capture:
     nodes = _placed_nodes(by_kind["report"]) if "report" in by_kind else None
     ops, notes = nodes, _timer_notes(timers) if timers else [_FOR_TIMES]
     if timers:
-        on_cpu = [] if nodes is None else [nodes[nodes["kind"] == "host"].merge(timers.runs["run_id"], how="cross")]
-        # The NPU's last layer and the node that dequantises its result go by the same tensor.
-        on_cpu = [rows.assign(layer=rows["name"] + " on the CPU") for rows in on_cpu]
-        ops = pd.concat([timers.ops.assign(kind="compute"), *on_cpu]).sort_values("run_id", kind="stable")
+        ops = timers.ops.assign(kind="compute")
+        ops = ops if nodes is None else _with_cpu_nodes(ops, nodes[nodes["kind"] == "host"], len(timers.runs))
     if profile := by_kind.get(None):
         calls = parse_profile(profile).runs
         median_ns = calls["duration_ns"][~calls["warmup"]].median()
@@ -64,6 +64,18 @@ def parse_files(files: Sequence[SourceFile]) -> Capture:
         notes=notes,
         remedies=[] if nodes is None else _remedies(nodes),
     )
+
+
+def _with_cpu_nodes(ops: pd.DataFrame, nodes: pd.DataFrame, run_count: int) -> pd.DataFrame:
+    """Each run's ops, followed by the nodes that stayed on the CPU."""
+    check_repeats(len(nodes), run_count, "Listing the CPU's nodes in each run", "Give the timers without the report.")
+    # The NPU's last layer and the node that dequantises its result go by the same tensor.
+    listed = pd.concat([ops, nodes.assign(layer=nodes["name"] + " on the CPU")], ignore_index=True)
+    listed = listed.astype(dict.fromkeys(listed.select_dtypes(exclude="number").columns, "category"))
+    rows = np.r_[np.arange(len(ops)), np.tile(np.arange(len(ops), len(listed)), run_count)]
+    run_ids = np.r_[ops["run_id"], np.repeat(np.arange(run_count), len(nodes))]
+    order = np.argsort(run_ids, kind="stable")
+    return listed.take(rows[order]).assign(run_id=run_ids[order])
 
 
 def _remedies(nodes: pd.DataFrame) -> list[Remedy]:

@@ -16,7 +16,7 @@ from npuprof.parsers.kit.names import unique_names
 _Count = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
 _REMEDY = "Run the model again with ai_analyzer_profiling on."
 # A layer is named after the tensor that it makes, with what the compiler added.
-_TENSOR = re.compile(r"subgraph_\((.+?)(?:_(?:Deq|Q)uantizeLinear_(?:In|Out)put)?(?:_vaip_\d+)?\)")
+_TENSOR = re.compile(r"subgraph_\((.{1,1000}?)(?:_(?:Deq|Q)uantizeLinear_(?:In|Out)put)?(?:_vaip_\d{1,9})?\)")
 
 
 class _Record(msgspec.Struct, gc=False):
