@@ -177,8 +177,10 @@ def _shapes(details: Table) -> np.ndarray:
 
 
 def _fused(layers: np.ndarray, parent: np.ndarray) -> np.ndarray:
-    fused = np.full(len(layers), None, object)
+    members: dict[int, list[str]] = {}
     for row in np.flatnonzero(layers != layers[parent]):
-        known = (fused[parent[row]] or layers[parent[row]]).split(",")
-        fused[parent[row]] = ",".join(dict.fromkeys([*known, layers[row]]))
+        members.setdefault(parent[row], [layers[parent[row]]]).append(layers[row])
+    fused = np.full(len(layers), None, object)
+    for leader, names in members.items():
+        fused[leader] = ",".join(dict.fromkeys(names))
     return fused

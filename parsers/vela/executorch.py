@@ -17,6 +17,7 @@ _REGIONS, _BLOCKS, _OPERATORS, _LOCATION = 1, 1, 1, 5
 _METHODS, _CHAINS, _KERNELS, _DELEGATES, _INSTRUCTIONS, _COMPILE_SPECS = 1, 5, 6, 7, 2, 2
 _KERNEL_CALL, _DELEGATE_CALL = 1, 2
 _BACKEND = "EthosUBackend"
+MAX_METHODS, MAX_STEPS = 1000, 1_000_000  # in one .pte file
 
 
 class _TorchInfo(msgspec.Struct):
@@ -66,7 +67,7 @@ def modules_of(tosa: SourceFile) -> dict[int, str]:
 def _module(location: str) -> str | None:
     try:
         info = msgspec.json.decode(location, type=_Location).torch_info
-    except msgspec.DecodeError:  # other exporters write a location as plain text
+    except (msgspec.DecodeError, RecursionError):  # other exporters write a location as plain text
         return None
     if not info or not isinstance(info.nn_module_stack, dict) or not info.nn_module_stack:
         return None
@@ -76,9 +77,11 @@ def _module(location: str) -> str | None:
 def read_program(file: SourceFile) -> Program:
     """The steps of every method of a .pte file, one method after another."""
     steps: list[str | None] = []
-    partitions, flags = 0, ""
+    partitions, instruction_count, flags = 0, 0, ""
     with _reading(file) as root:
         methods = root.tables(_METHODS)[1]
+        if len(methods) > MAX_METHODS:
+            raise InputError(f"{file.name} has {len(methods):,} methods, and the limit is {MAX_METHODS:,}.")
         for method in (methods[[index]] for index in range(len(methods))):
             kernels, delegates = method.tables(_KERNELS)[1].text(0), method.tables(_DELEGATES)[1]
             backends = delegates.text(0)
@@ -86,6 +89,8 @@ def read_program(file: SourceFile) -> Program:
             flags = dict(zip(specs.text(0), specs.text(1), strict=True)).get("compile_flags", flags)
             partitions += int((backends == _BACKEND).sum())
             instructions = method.tables(_CHAINS)[1].tables(_INSTRUCTIONS)[1]
+            if (instruction_count := instruction_count + len(instructions)) > MAX_STEPS:
+                raise InputError(f"{file.name} has over {MAX_STEPS:,} instructions, which is the limit.")
             for kind, index in zip(instructions.number(0, "u1"), instructions.table(1).number(0, "<i4"), strict=True):
                 if kind == _KERNEL_CALL:
                     steps.append(kernels[index].rpartition("::")[2])

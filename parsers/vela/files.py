@@ -20,6 +20,8 @@ _FOLDERS = re.compile(
     rb"|(?<=')[^'\r\n]{0,4096}[/\\](?=[^'/\\\r\n]{1,255}\.(?:ini|tflite|tosa)')"
     rb"|(?<![^\s=\"])[^\s=\"']{0,4096}[/\\](?=[^\s/\\]{1,255}\.(?:ini|tflite|tosa|py)\b)"
 )
+# Few lines have any of these words, and looking for them is many times faster than trying that pattern.
+_BESIDE_A_FOLDER = re.compile(rb'\.(?:ini|tflite|tosa|py)|="|Performance for NPU')
 
 
 def role_by_head(file: SourceFile) -> Role | None:
@@ -86,7 +88,12 @@ def kept_files(files: Sequence[SourceFile], plan: plans.Plan | None) -> dict[str
     for file in files:
         role = role_of(file)
         if role in ("database", "log"):
-            kept.append(SourceFile(file.name, _FOLDERS.sub(rb"\1", file.data)))
+            kept.append(SourceFile(file.name, _without_folders(file.data)))
         elif role in ("summary", "per-layer table") or (role is None and _is_config(file)):
             kept.append(file)
     return raw_files(kept)
+
+
+def _without_folders(data: bytes) -> bytes:
+    lines = data.splitlines(keepends=True)
+    return b"".join(_FOLDERS.sub(rb"\1", line) if _BESIDE_A_FOLDER.search(line) else line for line in lines)

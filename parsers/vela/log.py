@@ -16,12 +16,18 @@ NO_SUCH_OP = "Unsupported opType"  # Vela's reason for a type of op that the NPU
 _MAX_ENDING_LENGTH = 2**20
 _MAX_REASON_LINES = 8
 _AFTER_A_REASON = ("Warning", "Schedule", "Info", "Allocation", "#", "Tensor", "Network summary", "```")
-_REGOR_WARNING = re.compile(r"Warning \(supported operators\) operator: ?(\w+),? ofm: ?'?(.*?)'?$")
-_LEGACY_WARNING = re.compile(r"Warning: (?:Unsupported TensorFlow Lite semantics for )?(\w+) '(.*)'.{0,60}?\bCPU\b")
-_LEGACY_NO_SUCH_OP = re.compile(r"Info: (\w+) '(.*)' is a CPU only op")
+# Each is tried only where its opening first fits. Trying it all along a very long line would take hours.
+_REGOR_WARNING = re.compile(
+    r"(?P<margin>.*?)Warning \(supported operators\) operator: ?(?P<type>\w+),? ofm: ?'?(?P<output>.*?)'?$"
+)
+_LEGACY_WARNING = re.compile(
+    r"(?>(?P<margin>.*?)Warning: (?:Unsupported TensorFlow Lite semantics for )?(?P<type>\w+) ')"
+    r"(?P<output>.*)'.{0,60}?\bCPU\b"
+)
+_LEGACY_NO_SUCH_OP = re.compile(r"(?>.*?Info: (?P<type>\w+) ')(?P<output>.*)' is a CPU only op")
+_LEGACY_CPU_OP = re.compile(r"(?>.*?CPU: (?P<type>\w+) = )(?P<output>.*) \(inputs ")
 # Vela 4.2 counts these among the CPU's ops, though they are fused into an op on the NPU.
 _FUSED_ACTIVATION = re.compile(r"\bCPU: (?:Relu\w{0,9}|LUT) = ")
-_LEGACY_CPU_OP = re.compile(r"CPU: (\w+) = (.*) \(inputs ")
 _ENDING_LABELS = ("Network summary for", "Accelerator configuration", "System configuration", "Memory mode")
 _LATENCY = re.compile(r"\b(Sram|Dram|O(?:n|ff)ChipFlash)_read_latency ?= ?(\d{1,9})\b")
 _HEADING = re.compile(r"Allocation, memory (\w+)|Tensor Allocation for (?:mem_area (\w+)|read-only)")
@@ -89,14 +95,14 @@ def _read_log(text: str, ending: str) -> Log:
     lines = [line.rstrip() for line in text.split("\n")]
     for index, line in enumerate(lines):
         if "Warning" in line:
-            if match := _REGOR_WARNING.search(line):
-                log.fallbacks.append(_fallback(match, _reason(lines, index, match.start(), "Reason:")))
-            elif match := _LEGACY_WARNING.search(line):
-                log.fallbacks.append(_fallback(match, _reason(lines, index, match.start(), "-")))
-        elif "CPU only op" in line and (match := _LEGACY_NO_SUCH_OP.search(line)):
+            if match := _REGOR_WARNING.match(line):
+                log.fallbacks.append(_fallback(match, _reason(lines, index, len(match["margin"]), "Reason:")))
+            elif match := _LEGACY_WARNING.match(line):
+                log.fallbacks.append(_fallback(match, _reason(lines, index, len(match["margin"]), "-")))
+        elif "CPU only op" in line and (match := _LEGACY_NO_SUCH_OP.match(line)):
             log.fallbacks.append(_fallback(match, NO_SUCH_OP))
-        elif "CPU: " in line and (match := _LEGACY_CPU_OP.search(line)):
-            log.legacy_cpu_ops.append(Fallback(match[1], match[2], None))
+        elif "CPU: " in line and (match := _LEGACY_CPU_OP.match(line)):
+            log.legacy_cpu_ops.append(Fallback(match["type"], match["output"], None))
     log.read_latency_cycles = {memory_name(memory): int(cycles) for memory, cycles in _LATENCY.findall(text)}
     log.allocations = _allocations(lines)
     if counted := re.search(r"CPU operators = (\d{1,9})", ending):
@@ -108,10 +114,11 @@ def _read_log(text: str, ending: str) -> Log:
 
 
 def _fallback(warning: re.Match[str], reason: str | None) -> Fallback:
+    kind, output = warning["type"], warning["output"]
     if reason and "must have quantization parameters" in reason:  # the legacy core's way to say so
-        return Fallback(warning[1], warning[2], "It has float tensors, with no quantization parameters", is_float=True)
-    is_float = warning[1] == "DEQUANTIZE" or "DataType Float" in (reason or "")
-    return Fallback(warning[1], warning[2], reason, is_float)
+        return Fallback(kind, output, "It has float tensors, with no quantization parameters", is_float=True)
+    is_float = kind == "DEQUANTIZE" or "DataType Float" in (reason or "")
+    return Fallback(kind, output, reason, is_float)
 
 
 def _reason(lines: list[str], warning: int, margin: int, marker: str) -> str | None:
@@ -142,7 +149,8 @@ def _allocations(lines: list[str]) -> list[Allocation]:
         elif rows is None:
             continue
         elif "Allocation Peak" in line:
-            found, rows = found + rows, None
+            found += rows
+            rows = None
         elif row := _ALLOCATION.search(line):
             is_weights = constant or row[5] == "Weights" or row[6] == "Unknown"
             address, size_bytes, first, last = int(row[3], 16), int(row[4]), int(row[1]), int(row[2])

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import groupby
 
 import pandas as pd
 
@@ -17,7 +18,7 @@ from npuprof.parsers.vela.schedule import cpu_ops
 from npuprof.parsers.vela.summary import Summary, read_summary
 
 _KEPT_BY_RUNTIME = "ExecuTorch did not hand it to the NPU"
-_CONVERSIONS = ("quantize_per_tensor", "dequantize_per_tensor")
+_QUANTISE, _DEQUANTISE = "quantize_per_tensor", "dequantize_per_tensor"
 
 
 def read_parts(files: Sequence[SourceFile], plan: Plan) -> Compiled:
@@ -25,12 +26,14 @@ def read_parts(files: Sequence[SourceFile], plan: Plan) -> Compiled:
     namer = Namer()
     parts = [_read_part(files, plan, index, namer) for index in range(len(plan.parts))]
     walk = _Walk(plan, parts)
-    pieces = []
-    for position, entry in enumerate(plan.entries):
-        if isinstance(entry, str):
-            pieces.append(_runtime_op(plan, position, namer))
+    runtime_ops, pieces = _runtime_ops(plan, namer), []
+    for on_cpu, stretch in groupby(enumerate(plan.entries), key=lambda step: isinstance(step[1], str)):
+        positions, entries = zip(*stretch, strict=True)
+        if on_cpu:
+            ops = runtime_ops.loc[positions[0] : positions[-1]]
+            pieces.append(Compiled(entries[0], None, ops, pd.DataFrame(), pd.DataFrame()))
         else:
-            pieces += [parts[index] for index in walk.run(entry)]
+            pieces += [parts[index] for entry in entries for index in walk.run(entry)]
     called = [entry for entry in plan.entries if isinstance(entry, int)]
     if len(called) > 1 and plan.model_format == "tflite":
         each = ", ".join(f"{plan.parts[index].name} {walk.cycles(index):,}" for index in called)
@@ -71,14 +74,17 @@ def _read_part(files: Sequence[SourceFile], plan: Plan, index: int, namer: Namer
     return replace(compiled, ops=ops)
 
 
-def _runtime_op(plan: Plan, position: int, namer: Namer) -> Compiled:
-    """An op that the runtime keeps on the CPU, and that Vela therefore never sees."""
-    kind = str(plan.entries[position])
-    ops = cpu_ops(namer.names(Part(), [""], [kind], [position]), [Fallback(kind, kind, _KEPT_BY_RUNTIME)])
-    if kind in _CONVERSIONS:
-        outside = plan.entries[:position] if kind == _CONVERSIONS[0] else plan.entries[position + 1 :]
-        ops = ops.assign(precision="float32", is_float_edge=all(entry == kind for entry in outside))
-    return Compiled(kind, None, ops, pd.DataFrame(), pd.DataFrame())
+def _runtime_ops(plan: Plan, namer: Namer) -> pd.DataFrame:
+    """The ops that the runtime keeps on the CPU, and that Vela therefore never sees, by their place in the plan."""
+    kinds = {position: entry for position, entry in enumerate(plan.entries) if isinstance(entry, str)}
+    if not kinds:
+        return pd.DataFrame()
+    names = namer.names(Part(), [""] * len(kinds), kinds.values(), list(kinds))
+    ops = cpu_ops(names, [Fallback(kind, kind, _KEPT_BY_RUNTIME) for kind in kinds.values()]).set_axis(list(kinds))
+    entries = pd.Series(plan.entries)
+    is_edge = (entries == _QUANTISE).cummin() | (entries == _DEQUANTISE)[::-1].cummin()
+    is_conversion = ops["type"].isin([_QUANTISE, _DEQUANTISE])
+    return ops.assign(precision=ops["precision"].mask(is_conversion, "float32"), is_float_edge=is_edge)
 
 
 class _Walk:

@@ -10,6 +10,7 @@ import msgspec
 
 from npuprof.errors import InputError
 from npuprof.parsers.base import SourceFile
+from npuprof.parsers.kit.json import read_json
 
 FILE_NAME = "plan.json"
 SIGNATURE = b'"npuprof_vela_plan"'
@@ -56,15 +57,16 @@ class Plan(msgspec.Struct, frozen=True, omit_defaults=True, tag_field="npuprof_v
 
 def read_plan(file: SourceFile) -> Plan:
     """Decode a plan, and check that every part it refers to exists."""
-    try:
-        plan = msgspec.json.decode(file.text, type=Plan)
-    except msgspec.DecodeError as error:
-        raise InputError(f"{file.name} is damaged ({error}). Profile the model again.") from error
+    plan: Plan = read_json(file, Plan, "a whole plan of a compile", "Profile the model again.")
+    if len(plan.parts) > MAX_PARTS:
+        raise InputError(
+            f"{file.name} lists {len(plan.parts):,} subgraphs or partitions, and the limit is {MAX_PARTS}."
+        )
     named = [index for part in plan.parts for call in part.calls for index in call.parts]
     named += [entry for entry in plan.entries if isinstance(entry, int)]
     sizes = [size for part in plan.parts for buffers in part.constant_bytes.values() for size in buffers.values()]
     sizes += [size for part in plan.parts for size in part.filter_elements.values()]
-    is_whole = 0 < len(plan.parts) <= MAX_PARTS and all(0 <= index < len(plan.parts) for index in named)
+    is_whole = len(plan.parts) > 0 and all(0 <= index < len(plan.parts) for index in named)
     if not is_whole or not all(0 <= size < 2**40 for size in sizes):
         raise InputError(f"{file.name} is damaged: its parts or sizes are out of range. Profile the model again.")
     return plan

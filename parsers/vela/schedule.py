@@ -1,6 +1,5 @@
 """The ops that Vela scheduled, and the columns that every one of its files can give for them."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -69,15 +68,10 @@ def _explained(warnings: Sequence[Fallback | None]) -> dict[str, np.ndarray]:
 
 def _warnings(names: np.ndarray, types: np.ndarray, fallbacks: Sequence[Fallback]) -> list[Fallback | None]:
     """Names are not unique, and a warning can name a tensor from before an activation was fused back in."""
-    by_name: dict[str, list[Fallback]] = defaultdict(list)
-    for fallback in fallbacks:
-        by_name[fallback.output.removesuffix("_act")].append(fallback)
-    found = []
-    for name, kind in zip(names, types, strict=True):
-        candidates = by_name.get(name.removesuffix("_act"), [])
-        same_type = (one for one in candidates if _letters(one.type)[:4] == _letters(kind)[:4])
-        found.append(next(same_type, candidates[0] if candidates else None))
-    return found
+    by_name = {one.output.removesuffix("_act"): one for one in reversed(fallbacks)}
+    by_name_and_type = {(one.output.removesuffix("_act"), _letters(one.type)[:4]): one for one in reversed(fallbacks)}
+    keys = [(name.removesuffix("_act"), _letters(kind)[:4]) for name, kind in zip(names, types, strict=True)]
+    return [by_name_and_type.get(key) or by_name.get(key[0]) for key in keys]
 
 
 def _letters(kind: str) -> str:
