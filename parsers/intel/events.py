@@ -162,15 +162,16 @@ def _check_totals(file_name: str, statistics: dict[str, float], unit: pd.Categor
 def _engines(
     unit: pd.Categorical, process: np.ndarray, thread: np.ndarray, titles: dict[tuple[int, int | None], str]
 ) -> dict[str, Any]:
-    lanes = pd.DataFrame({"unit": unit.codes, "process": process, "thread": thread}).groupby(
-        ["unit", "process", "thread"]
-    )
+    key = unit.codes.astype(np.int64)
+    for ids in (process, thread):
+        codes, distinct = pd.factorize(ids, sort=True)
+        key = key * len(distinct) + codes
+    _, firsts, lane = np.unique(key, return_index=True, return_inverse=True)
     engines, tiles = [], []
-    for code, pid, tid in lanes.size().index:
+    for code, pid, tid in zip(unit.codes[firsts], process[firsts].tolist(), thread[firsts].tolist(), strict=True):
         name, cluster = unit.categories[code], _CLUSTER.fullmatch(titles.get((pid, None), ""))
         engines.append(f"{name} {cluster[1]}" if cluster else titles.get((pid, tid), name))
         tiles.append(float(cluster[1]) if cluster else np.nan)
-    lane = lanes.ngroup().to_numpy()
     return {"engine": to_labels(engines)[lane], "tile": np.array(tiles)[lane]}
 
 

@@ -12,7 +12,7 @@ from npuprof.parsers.base import SourceFile
 from npuprof.parsers.intel.events import Trace
 from npuprof.parsers.intel.tasks import tasks_from_names
 from npuprof.parsers.intel.trace import report_capture
-from npuprof.parsers.kit.columns import per_label, to_counts, to_labels
+from npuprof.parsers.kit.columns import to_counts, to_labels
 
 _NUMBER = r"(\d{1,12}(?:\.\d{1,6})?)"
 _TASK = re.compile(r"Task\((DMA|DPU|SW|M2I)\): *(.*)")
@@ -37,7 +37,7 @@ def _read(file: SourceFile) -> Trace:
     if not rows:
         raise InputError(f"{file.name} holds no tasks. Compile with PERF_COUNT=YES and capture again.")
     unit, names, *figures = zip(*rows, strict=True)
-    duration_us, active, stall, start_us = (per_label(to_labels(column), float) for column in figures)
+    duration_us, active, stall, start_us = (np.array(column, float) for column in figures)
     sum_us, latency_us = map(float, totals[0])
     if abs(duration_us.sum() - sum_us) > _ROUNDING_US * (len(rows) + 1) + 1e-6 * sum_us:
         raise InputError(

@@ -95,27 +95,30 @@ def report_capture(traces: list[Trace], source: str) -> Capture:
 def _ops(program: Program, traces: list[Trace]) -> pd.DataFrame:
     """Run by run, in the order that they start. The program is that of the first trace."""
     count = len(program.ops)
-    task = np.concatenate([_rows_in(traces[0], trace) for trace in traces])
+    task = _rows_in_first(traces) if len(traces) > 1 else np.arange(count)
     measured = pd.concat([pd.DataFrame(trace.measured, copy=False) for trace in traces], ignore_index=True)
     run_id, clock_hz = np.repeat(np.arange(len(traces)), count), np.repeat([t.clock_hz for t in traces], count)
     order = np.lexsort((measured["start_ns"].to_numpy(np.int64), run_id))
     return timed_ops(program, task[order], run_id, clock_hz, **{n: c.array.take(order) for n, c in measured.items()})
 
 
-def _rows_in(first: Trace, trace: Trace) -> np.ndarray:
-    """For each task of `trace`, its row in `first`. The order differs from run to run."""
-    if trace.tasks is first.tasks:
-        return np.arange(len(first.tasks["name"]))
-    ours, theirs = (
-        pd.util.hash_pandas_object(
-            pd.DataFrame({key: t.tasks[key] for key in _IDENTITY if key in t.tasks}), index=False
-        ).to_numpy()
-        for t in (first, trace)
-    )
-    check_one_model([first.file_name, trace.file_name], [ours.sum(), theirs.sum()])
-    rows = np.empty(len(ours), np.intp)
-    rows[np.argsort(theirs, kind="stable")] = np.argsort(ours, kind="stable")
-    return rows
+def _rows_in_first(traces: list[Trace]) -> np.ndarray:
+    """For each task of each trace, its row in the first trace. The order differs from run to run."""
+    identities = [_identities(trace) for trace in traces]
+    check_one_model([trace.file_name for trace in traces], [(len(own), own.sum()) for own in identities])
+    order = np.argsort(identities, axis=1, kind="stable")
+    rows = np.empty_like(order)
+    np.put_along_axis(rows, order, order[:1], axis=1)
+    return rows.ravel()
+
+
+def _identities(trace: Trace) -> np.ndarray:
+    """A number for each task, which is the same for that task in any run."""
+    identities = np.zeros(len(trace.tasks["name"]), np.uint64)
+    for labels in (trace.tasks[key] for key in _IDENTITY if key in trace.tasks):
+        hashes = np.array([*map(hash, labels.categories.tolist()), 0]).view(np.uint64)
+        identities = pd.util.hash_array(identities + hashes[labels.codes])
+    return identities
 
 
 def _measured_chip(trace: Trace, program: Program) -> str | None:

@@ -28,6 +28,7 @@ from npuprof.parsers.models.tflite_names import ELEMENT_TYPES, OPERATORS
 
 MAX_SUBGRAPHS = 10_000
 _COMPILED = ("ethos-u", "edgetpu-custom-op", "NeutronGraph", "DISPATCH_OP")  # custom ops that hold a compiled model
+_BUILT_IN = frozenset(OPERATORS.values())
 _RECURRENT_WEIGHTS = {
     "LSTM": (*range(1, 9), 16),
     "UNIDIRECTIONAL_SEQUENCE_LSTM": (*range(1, 9), 16),
@@ -53,6 +54,16 @@ def read_tflite(name: str, data: Buffer) -> Model:
     else:
         return Model(name, graph.inputs, lambda input_shapes: graph)
     raise damaged(name, "TFLite", problem)  # here, so that no traceback keeps a view of the file open
+
+
+def holds_compiled_op(data: Buffer) -> bool:
+    """Whether a compiler wrote this file. Only the ops' types are read, and a damaged file counts as a model."""
+    try:
+        root = Tables.root(data)
+        types, operators = _operator_types(root.tables(1)[1]), root.tables(2)[1].tables(3)[1]
+        return any(types[code] in _COMPILED for code in np.unique(operators.number(0, "<u4")))
+    except (ValueError, IndexError):
+        return False
 
 
 def _read(name: str, root: Tables) -> ModelGraph:
@@ -123,7 +134,7 @@ def _describe(node: Node, tensors: Mapping[str, Tensor], constants: set[str]) ->
         inputs, outputs = ([tensors[one].shape if one else () for one in side] for side in (node.inputs, node.outputs))
         is_known = None not in inputs and None not in outputs
         node.macs = counted(partial(_count_macs, node.type, inputs, outputs)) if is_known else None  # type: ignore[arg-type]
-    elif node.type in _OPAQUE or node.type not in OPERATORS.values():
+    elif node.type in _OPAQUE or node.type not in _BUILT_IN:
         node.macs = None
 
 

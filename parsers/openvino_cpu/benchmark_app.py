@@ -12,9 +12,10 @@ from npuprof.capture import Capture, make_capture
 from npuprof.capture.provenance import Source
 from npuprof.errors import InputError
 from npuprof.parsers.base import SourceFile, raw_files
+from npuprof.parsers.kit.columns import owners, relabel, to_labels
 from npuprof.parsers.kit.names import unique_names
 from npuprof.parsers.kit.precisions import numpy_name
-from npuprof.parsers.openvino_cpu.counter_tables import Counters, read_counters, read_latency_ns, without_setup
+from npuprof.parsers.openvino_cpu.counter_tables import Counter, Counters, read_counters, read_latency_ns, without_setup
 from npuprof.parsers.openvino_cpu.graph import read_graph
 from npuprof.parsers.openvino_cpu.remedies import REMEDIES
 from npuprof.parsers.openvino_cpu.tables import CpuTables
@@ -88,12 +89,14 @@ def _from_graph(file: SourceFile, counters: Counters | None, runs: dict[str, Any
 def _from_counters(file: SourceFile, counters: Counters | None, runs: dict[str, Any] | None) -> Capture:
     ops, note = None, "For each op's time, give benchmark_app -report_type detailed_counters."
     if counters:
-        tables = []
-        for run_id, request in enumerate(counters.requests):
-            ran = pd.DataFrame([counter for counter in request if counter.duration_ns is not None])
-            tables.append(ran.assign(run_id=run_id, layer=unique_names(ran["name"])))
-        ops = pd.concat(tables, ignore_index=True).assign(engine="CPU", engine_class="cpu")
-        ops["precision"] = ops["kernel"].map(lambda kernel: numpy_name(kernel.rpartition("_")[2]))
+        ran = [[counter for counter in request if counter.duration_ns is not None] for request in counters.requests]
+        ops = pd.DataFrame([counter for request in ran for counter in request], columns=Counter._fields).assign(
+            run_id=owners(np.array([len(request) for request in ran])),
+            layer=[layer for request in ran for layer in unique_names(counter.name for counter in request)],
+            engine="CPU",
+            engine_class="cpu",
+        )
+        ops["precision"] = relabel(to_labels(ops["kernel"]), lambda kernel: numpy_name(kernel.rpartition("_")[2]))
         note = "For bytes and MACs, give the graph from benchmark_app's -exec_graph_path too."
     provenance: dict[str, Source] = {"runs": "measured", "ops": "measured"}
     return make_capture(

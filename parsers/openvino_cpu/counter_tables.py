@@ -5,6 +5,8 @@ import io
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
+from operator import itemgetter
 from typing import NamedTuple
 
 from npuprof.errors import InputError
@@ -46,16 +48,17 @@ class Counters:
 
 def read_latency_ns(file: SourceFile) -> int | None:
     """The median latency that benchmark_app measured, if this file states it."""
-    stated = _LATENCY.search(file.text)
+    lower = file.text.lower()  # plain words are found many times faster than the pattern
+    stated = _LATENCY.search(file.text) if "median:" in lower or "latency (ms)" in lower else None
     return _nanoseconds(stated[1], in_ms=not stated[2]) if stated else None
 
 
 def read_counters(file: SourceFile) -> Counters | None:
     """None if the file has no table of counters."""
-    is_printed, header = bool(_STATUS.search(file.text)), _HEADER.search(file.text)
+    is_printed = _is_printed(file)
     if is_printed:
         rows = _printed_rows(file)
-    elif header:
+    elif header := _HEADER.search(file.text):
         rows = _saved_rows(file, header)
     else:
         return None
@@ -64,11 +67,15 @@ def read_counters(file: SourceFile) -> Counters | None:
 
 def without_setup(file: SourceFile) -> SourceFile:
     """The copy for a profile to keep. A log and the summary begin with the command line, which has the user's paths."""
-    if _HEADER.search(file.text) and not _STATUS.search(file.text):
+    if not _is_printed(file) and _HEADER.search(file.text):
         return file
     marks = (_STATUS, _TOTAL, _LATENCY)
     lines = [line for line in file.text.split("\n") if any(mark.search(line) for mark in marks)]
     return SourceFile(file.name, "\n".join([*lines, ""]).encode())
+
+
+def _is_printed(file: SourceFile) -> bool:
+    return "layerType:" in file.text and bool(_STATUS.search(file.text))
 
 
 def _printed_rows(file: SourceFile) -> Iterator[Counter | int]:
@@ -93,19 +100,24 @@ def _saved_rows(file: SourceFile, header: re.Match[str]) -> Iterator[Counter | i
     if missing := [column for column in _COLUMNS if column not in titles]:
         raise InputError(f"{file.name} has no column {missing[0]}. Give the CSV as benchmark_app wrote it.")
     places = [titles.index(column) for column in _COLUMNS]
+    wanted, width = itemgetter(*places), max(places) + 1
     for row in reader:
-        if total := _TOTAL.search(" ".join(row)):
+        if ":" in (line := " ".join(row)) and (total := _TOTAL.search(line)):
             yield _nanoseconds(total[1], in_ms=total[2].lower() == "milli")
-        elif len(row) > max(places) and any(cells := [row[place].strip() for place in places]):
-            name, status, layer_type, kernel, time_ms = cells
-            is_total = name.lower() == "total" and not status
+        elif len(row) >= width:
+            name, status, layer_type, kernel, time_ms = cells = list(map(str.strip, wanted(row)))
+            is_total = not status and name.lower() == "total"
             if is_total or status.upper().endswith("EXECUTED"):
-                if not re.fullmatch(_NUMBER, time_ms):
+                if (duration_ns := _saved_time_ns(time_ms)) is None:
                     raise InputError(f"{file.name} has {time_ms[:20]!r} as the time of {name[:60]}. Write it again.")
-                duration_ns = _nanoseconds(time_ms, in_ms=True)
                 yield duration_ns if is_total else Counter(name or "unnamed", layer_type, kernel, duration_ns)
             elif status and _plain(cells) != list(_COLUMNS):
                 yield Counter(name, layer_type, kernel, None)
+
+
+@lru_cache(maxsize=4096)  # times are whole microseconds, so they repeat
+def _saved_time_ns(time_ms: str) -> int | None:
+    return _nanoseconds(time_ms, in_ms=True) if re.fullmatch(_NUMBER, time_ms) else None
 
 
 def _whole_tables(file: SourceFile, rows: Iterable[Counter | int]) -> Iterator[list[Counter]]:

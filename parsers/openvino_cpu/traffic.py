@@ -3,7 +3,7 @@
 These are tensor sizes, each byte once. A cache holds a tensor if all that was touched since its last use fits there.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import accumulate
 
@@ -76,12 +76,13 @@ def place(steps: Mapping[Node, list[Access]], capacities: Mapping[str, int], res
     def nearest(touched_bytes: int) -> str:
         return next((name for name, size in capacities.items() if touched_bytes <= USABLE_CACHE * size), rest)
 
+    buffers = _buffers(access.tensor for found in steps.values() for access in found)
     uses: dict[Tensor, list[int]] = {}
     sizes: dict[Tensor, int] = {}
     for step, found in enumerate(steps.values()):
         for access in found:
-            uses.setdefault(_buffer(access.tensor), []).append(step)
-            sizes[_buffer(access.tensor)] = max(access.size_bytes, sizes.get(_buffer(access.tensor), 0))
+            uses.setdefault(buffers[access.tensor], []).append(step)
+            sizes[buffers[access.tensor]] = max(access.size_bytes, sizes.get(buffers[access.tensor], 0))
     # Weights, inputs and outputs have memory of their own. The rest share an arena as large as the most that is live.
     own = {tensor for tensor in sizes if _has_own_memory(tensor)}
     changes = [0] * (len(steps) + 1)
@@ -94,7 +95,7 @@ def place(steps: Mapping[Node, list[Access]], capacities: Mapping[str, int], res
     placed, last_use = {}, dict[Tensor, int]()
     for step, (node, found) in enumerate(steps.items()):
         distances = []
-        for buffer in (_buffer(access.tensor) for access in found):
+        for buffer in (buffers[access.tensor] for access in found):
             if buffer in last_use:
                 # About half of each end's work lies between the two uses.
                 since = (
@@ -104,16 +105,22 @@ def place(steps: Mapping[Node, list[Access]], capacities: Mapping[str, int], res
             else:
                 distances.append(inference_bytes if buffer in own else touched[step + 1] - touched[step])
         placed[node] = list(map(nearest, distances))
-        last_use |= {_buffer(access.tensor): step for access in found}
+        last_use |= {buffers[access.tensor]: step for access in found}
     return placed
 
 
-def _buffer(tensor: Tensor) -> Tensor:
-    seen = set()  # a damaged graph may go round in a circle
-    while tensor.producer.type == "Reshape" and tensor.producer.inputs and tensor not in seen:
-        seen.add(tensor)
-        tensor = tensor.producer.inputs[0]
-    return tensor
+def _buffers(tensors: Iterable[Tensor]) -> dict[Tensor, Tensor]:
+    """For each tensor, the one whose memory it lies in: a reshape has none of its own."""
+    buffers: dict[Tensor, Tensor] = {}
+    for tensor in tensors:
+        path = []
+        while tensor not in buffers:  # which also ends the search where a damaged graph goes round in a circle
+            buffers[tensor] = tensor
+            path.append(tensor)
+            if tensor.producer.type == "Reshape" and tensor.producer.inputs:
+                tensor = tensor.producer.inputs[0]
+        buffers |= dict.fromkeys(path, buffers[tensor])
+    return buffers
 
 
 def _has_own_memory(tensor: Tensor) -> bool:

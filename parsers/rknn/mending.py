@@ -11,7 +11,7 @@ _MAX_PIECES = 5  # a row of 250 characters, wrapped at 60
 _LOCAL_NUMBER = re.compile(r',\d++[ \t;"%/|]|\.\d{3}[\t;"]')
 _COMMA_SEPARATED = re.compile(r'\d++"?,')
 _QUOTED_NUMBER = re.compile(r'"(?P<number>\d[\d.,]*+)%?"')
-_SHAPE_WORD_OR_NUMBER = re.compile(r"\([\d,]*+\)|[A-Za-z][^\s;|]*+|(?P<number>\d++(?:[.,]\d++)++)")
+_SHAPE_WORD_OR_NUMBER = re.compile(r"\([\d,]*+\)|[A-Za-z][^\s;|]*+|(?P<number>\d++(?:[.,]\d++)++)|\d++")
 _THOUSANDS_MARK = re.compile(r"[.,](?=\d{3}(?!\d))")  # no cell is printed with three decimals
 
 

@@ -19,13 +19,19 @@ _ROUNDED_PERCENT = 0.1  # each type's ratio may have lost this much
 class Ranking:
     """One inference, by op type."""
 
-    types: pd.DataFrame  # `type`, `engine`, `calls` and `time_us`; `calls` is 0 if the type ran on several engines
+    times_us: dict[tuple[str, str, int], int]  # by type, engine and calls, which are 0 for a type on several engines
     whole: bool  # whether the ratios add up to 100%
+
+    @property
+    def types(self) -> pd.DataFrame:
+        """The same as a table: `type`, `engine`, `calls` and `time_us`."""
+        rows = [(*key, time_us) for key, time_us in self.times_us.items()]
+        return pd.DataFrame(rows, columns=["type", "engine", "calls", "time_us"])
 
     @property
     def total_us(self) -> int:
         """The time of all the types that are listed."""
-        return int(self.types["time_us"].sum())
+        return sum(self.times_us.values())
 
     def without(self, rows: pd.DataFrame) -> pd.DataFrame | None:
         """What remains of `types` beside these timed rows. None if they cannot be from the same inference."""
@@ -50,8 +56,8 @@ def read_ranking(titles: str, text: str) -> Ranking | None:
                 records[name, engine] = (name, engine, int(calls) if len(spent) == 1 else 0, time_us)
     if not records:
         return None
-    types = pd.DataFrame(list(records.values()), columns=["type", "engine", "calls", "time_us"])
-    return Ranking(types, sum(percents.values()) >= 100 - min(_ROUNDED_PERCENT * len(percents), 1))
+    times_us = {record[:3]: record[3] for record in records.values()}
+    return Ranking(times_us, sum(percents.values()) >= 100 - min(_ROUNDED_PERCENT * len(percents), 1))
 
 
 def as_rows(types: pd.DataFrame, noun: str) -> pd.DataFrame:

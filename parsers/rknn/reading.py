@@ -153,13 +153,11 @@ def _from_rankings(rankings: Sequence[tuple[Log, Ranking]]) -> Capture | None:
     """A run for each ranking, and an op for each type in it."""
     if not rankings:
         return None
-    file, best = max(rankings, key=lambda pair: (pair[1].whole, len(pair[1].types)))
-    keys = ["type", "engine", "calls"]
-    wanted, times_us = best.types.set_index(keys).index, []
+    file, best = max(rankings, key=lambda pair: (pair[1].whole, len(pair[1].times_us)))
+    times_us = []
     for _, ranking in rankings:
-        time_us = ranking.types.set_index(keys)["time_us"]
-        if set(time_us.index) == set(wanted):
-            times_us.append(time_us[wanted].to_numpy())
+        if ranking.times_us.keys() == best.times_us.keys():
+            times_us.append([ranking.times_us[key] for key in best.times_us])
         elif ranking.whole:
             raise InputError("The rankings are of different models. Give one model's output at a time.")
     layers = describe_layers(as_rows(best.types, "layer"), None, timed=True)

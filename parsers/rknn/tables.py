@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import pairwise
 from operator import itemgetter
 
@@ -44,7 +45,7 @@ class Table:
     # The types of the rows that are missing, with their calls and time, where a ranking gives them.
     unlisted: pd.DataFrame = field(default_factory=lambda: _NOTHING_UNLISTED)
 
-    @property
+    @cached_property
     def timed(self) -> bool:
         """The 1.x compiler prints a time of 0 in every row."""
         return bool((self.time_us > 0).any())
@@ -55,7 +56,7 @@ class Table:
         first_id = 1 if self.timed else 0
         return bool(self.ids[0] > first_id or (np.diff(self.ids) != 1).any())
 
-    @property
+    @cached_property
     def whole(self) -> bool:
         """Whether every row is there."""
         return self.ended and not self.has_gaps and (self.total_us or 0) <= 1.001 * np.nansum(self.time_us)
