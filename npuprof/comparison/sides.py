@@ -13,7 +13,7 @@ from npuprof.analysis.totals import floats, moved_bytes
 from npuprof.comparison.gaps import Blanks, blanks_of
 from npuprof.errors import InputError
 
-_DIMENSIONS = re.compile(r"\d+(?:x\d+)+|(?<=[\[(])\d+(?:, ?\d+)+")  # as 1x8x8 or as (1, 8, 8)
+_DIMENSIONS = re.compile(r"(?<!\d)\d+(?:x\d+)+|(?<=[\[(])\d+(?:, ?\d+)+")  # as 1x8x8 or as (1, 8, 8)
 
 
 @dataclass(frozen=True)

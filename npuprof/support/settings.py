@@ -36,7 +36,7 @@ def python_setting(needed: str, default: str = "the one that npuprof runs in") -
 def _seconds(value: Any) -> float:
     seconds = _convert(value, float, "timeout_s", "a number of seconds.")
     if not 0 < seconds <= MAX_TIMEOUT_S:
-        raise InputError(f"timeout_s must be above 0 and at most {MAX_TIMEOUT_S:,}, not {seconds:g}.")
+        raise InputError(f"timeout_s must be above 0 and at most {MAX_TIMEOUT_S:,}, not {value}.")
     return seconds
 
 

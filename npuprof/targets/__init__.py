@@ -13,6 +13,8 @@ from npuprof.support.inputs import note_input
 from npuprof.support.text import decode_text, well_formed
 from npuprof.support.units import parse_bytes, parse_bytes_per_s, parse_hz
 
+MAX_FILE_BYTES = 32 * 2**10  # of a user's own; reading a dotted key takes memory by the square of its length
+
 
 @dataclass(frozen=True)
 class Memory:
@@ -144,7 +146,11 @@ def with_base(stated: Target) -> Target:
 def _read_file(path: Path) -> Target:
     note_input(path)
     try:
-        target = _from_table({"name": well_formed(path.stem), **tomllib.loads(decode_text(path.read_bytes()))})
+        with path.open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+        if len(content) > MAX_FILE_BYTES:
+            raise InputError(f"it is over the limit of {MAX_FILE_BYTES >> 10} KiB")
+        target = _from_table({"name": well_formed(path.stem), **tomllib.loads(decode_text(content))})
         return replace(target, base=builtin_target(target.base).name) if target.base else target
     except (OSError, ValueError, RecursionError, InputError) as error:
         raise InputError(f"Cannot read the target file {path}: {error}") from error

@@ -11,7 +11,7 @@ from npuprof.parsers.onnxruntime.session import CPU_PROVIDER, Session, Subgraph,
 
 PARTITION_TYPE = "Partition"
 # What the optimiser adds to a name. The numbers change whenever anything else in the model does.
-_ADDED = re.compile(r"(?:_token_\d+|_nchwc|/[A-Za-z]+Fusion/)+$")
+_ADDED = re.compile(r"(?:_token_\d+|_nchwc|/[A-Za-z]+Fusion/){1,16}$")
 _COPIES = frozenset(["MemcpyFromHost", "MemcpyToHost"])
 _CONVERSIONS = frozenset(["QuantizeLinear", "DequantizeLinear", "Transpose", "Cast"])
 
