@@ -19,7 +19,7 @@ def requirements_of(extra):
     for requirement in declared[extra]:
         if own := re.fullmatch(r"npuprof\[(\w+)\]", requirement):
             yield from requirements_of(own[1])
-        else:
+        elif "!=" not in requirement:  # which only avoids a slow release of another package
             yield requirement
 
 
