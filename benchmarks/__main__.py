@@ -23,7 +23,7 @@ NAMES = (
     "html_report",
     "timeline_redraw",
     "scaling",
-    "log_growth",
+    "formats",
 )
 
 print("| Work | Baseline | Goal | Result |\n|---|---|---|---|")

@@ -1,6 +1,7 @@
 """Costs by module, as the tree that the model's author knows."""
 
 import re
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -35,4 +36,4 @@ def by_module(layers: pd.DataFrame) -> pd.DataFrame:
 
 def _paths(module: str) -> list[str]:
     """Such as encoder, encoder.layer and encoder.layer.0, for the last of those."""
-    return [module[: part.end()] for part in _PART.finditer(module)][:MAX_DEPTH] or [module]
+    return [module[: part.end()] for part in islice(_PART.finditer(module), MAX_DEPTH)] or [module]

@@ -31,6 +31,8 @@ if TYPE_CHECKING:
 DEFAULT_RUNS, DEFAULT_WARMUP = 50, 5
 Inputs = Mapping[str, Any] | PathLike
 
+MAX_JOBS = 1024  # a runtime sets aside buffers and a thread for each run in flight
+
 
 def run(
     model: PathLike | Sequence[str],
@@ -61,6 +63,8 @@ def run(
     for name, value, lowest in (("runs", runs, 1), ("warmup", warmup, 0), ("jobs", jobs, 1)):
         if value < lowest:
             raise InputError(f"{name} must be at least {lowest}, not {value}.")
+    if jobs > MAX_JOBS:
+        raise InputError(f"jobs must be at most {MAX_JOBS:,}, not {jobs:,}.")
     is_recorded = False
     if not isinstance(model, str | os.PathLike):
         from npuprof.api import command as commands  # a model's file need not wait for these imports
@@ -237,7 +241,7 @@ def _read_inputs(given: Inputs) -> Mapping[str, Any]:
     try:
         with Path(given).open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
             return dict(archive)
-    except (OSError, ValueError, BadZipFile) as error:
+    except (OSError, ValueError, MemoryError, BadZipFile) as error:
         raise InputError(
             f"Cannot read the inputs in {given}: {error}. Save them with numpy.savez(file, PORT_NAME=array)."
         ) from error

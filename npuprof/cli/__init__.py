@@ -78,4 +78,6 @@ def _message(error: BaseException) -> str:
         return "interrupted."
     if isinstance(error, NpuprofError | OSError):
         return str(error)
+    if isinstance(error, MemoryError):
+        return "this machine ran out of memory. Give fewer runs or a smaller input, or use a larger machine."
     return f"unexpected {type(error).__name__}: {error}. This is a bug in npuprof; --debug shows where."

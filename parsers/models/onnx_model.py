@@ -1,8 +1,9 @@
 """An ONNX model as a graph. Weights are never loaded, whether they are in the file or beside it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
+from graphlib import CycleError, TopologicalSorter
 from itertools import chain
 from operator import attrgetter
 
@@ -44,7 +45,7 @@ def read_onnx(name: str, data: Data) -> Model:
         raise damaged(name, "ONNX", error) from error
     if not model.graph.node or not model.opset_import:
         raise damaged(name, "ONNX", "it has no nodes" if not model.graph.node else "it names no operator set")
-    check_size(name, len(model.graph.node))
+    check_size(name, _inlined_count(model) if model.functions else len(model.graph.node))
     weights = {one.name for one in model.graph.initializer}  # older files list these among the inputs too
     inputs = [
         Input(one.name, declared_sizes(one.type), tuple(str(dim.dim_param) for dim in one.type.tensor_type.shape.dim))
@@ -92,6 +93,23 @@ def _with_input_shapes(declared: ModelProto, inputs: Sequence[Input], shapes: Ma
         if value.type.HasField("tensor_type"):
             value.type.tensor_type.ClearField("shape")
     return model
+
+
+def _inlined_count(model: ModelProto) -> int:
+    """The nodes that putting functions in line would make. Thirty that each call the next twice make a billion."""
+
+    def calls(nodes: Iterable[NodeProto]) -> Iterator[tuple[str, str, str]]:
+        for node in nodes:
+            yield node.domain, node.op_type, node.overload
+            for attribute in node.attribute:
+                yield from calls(chain(attribute.g.node, *(graph.node for graph in attribute.graphs)))
+
+    bodies = {(one.domain, one.name, one.overload): list(calls(one.node)) for one in model.functions}
+    counts: dict[tuple[str, str, str], int] = {}
+    with suppress(CycleError):  # `onnx` refuses to put such functions in line
+        for key in TopologicalSorter(bodies).static_order():
+            counts[key] = sum(counts[callee] for callee in bodies[key]) if key in bodies else 1
+    return sum(counts.get(key, 1) for key in calls(model.graph.node))
 
 
 def _inferred(model: ModelProto) -> ModelProto:

@@ -7,14 +7,17 @@ from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from npuprof.capture import Capture
+from npuprof.capture.schema import BOOL, FLOAT, INT, RECORD_TYPES
 from npuprof.errors import InputError
 from npuprof.parsers.base import LAST_RESORT, Format, SourceFile
 from npuprof.parsers.records.cells import DecimalMark
 from npuprof.parsers.records.cleaning import typed_ops
 from npuprof.parsers.records.columns import MAX_CELLS, Records, match_columns
 from npuprof.parsers.records.delimited import find_header, read_delimited
+from npuprof.parsers.records.parquet import read_parquet
 from npuprof.parsers.records.runs import capture_of, joined, with_cut_run_failed
 from npuprof.support.arrow import to_arrow
 from npuprof.support.settings import setting
@@ -38,28 +41,6 @@ def capture_from_frame(ops: pd.DataFrame, model: str) -> Capture:
     return capture_of(*typed_ops(records, None), model=model, source="records")
 
 
-def _read_parquet(file: SourceFile) -> Records:
-    import pyarrow.parquet as pq
-
-    try:
-        metadata = pq.read_metadata(pa.BufferReader(pa.py_buffer(file.content)))
-        if metadata.num_rows * metadata.num_columns > MAX_CELLS:
-            raise InputError(f"{file.name} has over {MAX_CELLS:,} cells, which is the limit. Keep fewer runs.")
-        texts = [column.path for column in metadata.schema if column.physical_type == "BYTE_ARRAY"]
-        table = pq.ParquetFile(
-            pa.BufferReader(pa.py_buffer(file.content)),
-            metadata=metadata,
-            read_dictionary=texts,
-            page_checksum_verification=True,
-        ).read()
-        table.validate(full=True)
-    except (OSError, pa.ArrowException) as error:
-        raise InputError(f"{file.name} is damaged or cut short, and cannot be read as Parquet ({error}).") from error
-    table = table.drop_columns([name for name in table.column_names if name.startswith("__index_level_")])
-    headings = match_columns(table.column_names, file.name)
-    return Records(file.name, table.rename_columns(headings.names), headings)
-
-
 def _parse(
     read: Callable[[SourceFile], Records], source: str, files: Sequence[SourceFile], settings: RecordSettings
 ) -> Capture:
@@ -75,7 +56,7 @@ FORMATS = (
     Format(
         "parquet",
         "Your own records, or what `npuprof export` wrote, as Parquet",
-        partial(_parse, _read_parquet, "parquet"),
+        partial(_parse, read_parquet, "parquet"),
         recognises=lambda file: file.head.startswith(b"PAR1"),
         settings=RecordSettings,
         priority=LAST_RESORT,

@@ -12,7 +12,7 @@ from npuprof.capture import schema
 from npuprof.capture.schema import RECORD_TYPES
 from npuprof.errors import InputError
 from npuprof.parsers.base import SourceFile
-from npuprof.parsers.records.columns import Headings, Records, column_for, match_columns
+from npuprof.parsers.records.columns import MAX_COLUMNS, Headings, Records, column_for, match_columns
 from npuprof.support.spreadsheets import unescape
 from npuprof.support.text import shorten
 
@@ -43,10 +43,10 @@ def find_header(file: SourceFile) -> Header | None:
         line = match[0].decode("utf-8-sig", errors="replace").rstrip("\r\n")
         if "\0" in line:
             break
-        for separator in filter(line.__contains__, _SEPARATORS):
+        for separator in () if line.startswith(("{", "[{")) else filter(line.__contains__, _SEPARATORS):
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
             # A line of JSON or of a log can hold the word too, so `name` alone counts only when it is bare.
-            ours = {column_for(cell) for cell in cells if not re.search(r"[{}:=]", cell)} - {None}
+            ours = {column_for(cell) for cell in cells[: MAX_COLUMNS + 1] if not re.search(r"[{}:=]", cell)} - {None}
             score = len(ours) + ("name" in ours) if ours & {"name", "cycles", "duration_ns"} else 0
             if score > best_score:
                 is_padded = cells != next(csv.reader([line], delimiter=separator))
@@ -136,7 +136,10 @@ def _read_untidy(file: SourceFile, header: Header, names: dict[str, str]) -> pa.
         raise InputError(f'{file.name} is not UTF-8, or is cut short. Save it as "CSV UTF-8".') from error
     except pa.ArrowInvalid as error:
         if not ragged:
-            raise InputError(f"Cannot split {file.name} into rows; look for an unclosed quote ({error}).") from error
+            raise InputError(
+                f"Cannot split {file.name} into rows; look for an unclosed quote, or a row over the limit of "
+                f"{_BLOCK_BYTES >> 20} MiB ({error})."
+            ) from error
         row = ragged[0]
         advice = "Is the file cut short?" if row.actual_columns < row.expected_columns else "Quote cells that hold one."
         raise InputError(
