@@ -103,6 +103,8 @@ def with_inner_ops(ops: pd.DataFrame, runs: pd.DataFrame, calls: Calls) -> pd.Da
 
     None if the calls are not this profile's.
     """
+    if not {"type", "engine", "partition"} <= set(ops):  # a column that nothing fills is left out
+        return None
     partitions = ops[(ops["type"] == PARTITION_TYPE) & (ops["engine"] == short_name(PROVIDER))]
     call = _calls_of(partitions, runs, calls)
     if call is None:
