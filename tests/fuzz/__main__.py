@@ -62,7 +62,7 @@ class Campaign:
             self.parents.append(data)
         elif self.parents and self.dice.random() < 0.9:
             data = self.dice.choice(self.parents)
-        return mutate(data, max_size, seed)
+        return mutate(data, self.dice.choice(self.parents or [data]), max_size, seed)
 
     def run(self, data):
         from npuprof import NpuprofError
@@ -128,7 +128,8 @@ def fuzz(seconds, *names):
     label = "+".join(names)
     folders = [folder_of("corpus", label), *(folder_of("seeds", name) for name in names)]
     flags = [f"-max_len={MAX_BYTES}", "-len_control=0", "-rss_limit_mb=0", "-entropic_scale_per_exec_time=1"]
-    flags += ["-mutate_depth=1", "-cross_over=0", "-reload=0", f"-artifact_prefix={folder_of('faults')}/"]
+    flags += ["-mutate_depth=1", "-cross_over=0", "-reload=0", "-report_slow_units=600"]
+    flags += [f"-artifact_prefix={folder_of('faults')}/"]
     campaign = Campaign(label, seconds)
     atheris.Setup([sys.argv[0], *map(str, folders), *flags], campaign.run, custom_mutator=campaign.mutate)
     atheris.Fuzz()

@@ -12,9 +12,14 @@ from tests.fuzz.text import changed_text
 from tests.fuzz.trees import changed_json, changed_onnx, changed_parquet
 
 
-def mutate(data, max_size, seed):
-    """As libFuzzer calls it."""
+def mutate(data, other, max_size, seed):
+    """Now and then, the input gains a file of the other input, as when a user mixes up two captures."""
     dice, given = random.Random(seed), decoded(data)
+    if dice.random() < 0.08:
+        name, content = dice.choice(decoded(other).files)
+        kept = [file for file in given.files if file[0] != name and dice.random() < 0.8]
+        mixed = Input(given.format, [*kept, (name, content)], given.settings).encoded()
+        return mixed if len(mixed) <= max_size else data
     for _ in range(dice.choice([1, 1, 2, 3, 4, 6])):  # a parse costs far more than a change, so it tries several
         given = _changed_input(given, dice)
     return changed if len(changed := given.encoded()) <= max_size else data

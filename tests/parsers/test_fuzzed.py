@@ -38,7 +38,11 @@ def test_a_convolution_with_a_scalar_for_weights_has_unknown_macs():
 
 
 def test_a_dequantize_with_no_input_is_read():
-    nodes = [helper.make_node("DequantizeLinear", [], ["a"]), node("Relu", "a", "b"), node("QuantizeLinear", "b s", "c")]
+    nodes = [
+        helper.make_node("DequantizeLinear", [], ["a"]),
+        node("Relu", "a", "b"),
+        node("QuantizeLinear", "b s", "c"),
+    ]
     assert len(read_graph(save_model(nodes, {"x": [1]}, {"s": ()})).nodes) == 3
 
 
