@@ -6,16 +6,14 @@ from functools import partial
 from pathlib import Path
 
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from npuprof.capture import Capture
-from npuprof.capture.schema import BOOL, FLOAT, INT, RECORD_TYPES
 from npuprof.errors import InputError
 from npuprof.parsers.base import LAST_RESORT, Format, SourceFile
 from npuprof.parsers.records.cells import DecimalMark
 from npuprof.parsers.records.cleaning import typed_ops
-from npuprof.parsers.records.columns import MAX_CELLS, Records, match_columns
+from npuprof.parsers.records.columns import MAX_CELLS as MAX_CELLS
+from npuprof.parsers.records.columns import Records, match_columns
 from npuprof.parsers.records.delimited import find_header, read_delimited
 from npuprof.parsers.records.parquet import read_parquet
 from npuprof.parsers.records.runs import capture_of, joined, with_cut_run_failed
