@@ -10,6 +10,7 @@ import npuprof
 from npuprof.cli import options
 from npuprof.cli.reporting import output_kind, write_text
 from npuprof.errors import InputError
+from npuprof.storage.claiming import is_free
 from npuprof.support.files import DEFAULT_FOLDER
 from npuprof.support.progress import remark
 
@@ -77,7 +78,8 @@ def _check_places(output: Path | None, save: Path | None, force: bool) -> None:
         raise InputError(f"{output} is a folder. Give the name of a file, or keep the profiles there with --save.")
     if save and save.exists() and not save.is_dir():
         raise InputError(f"{save} is a file, and --save takes a folder.")
-    taken = output if output and output.exists() else save if save and any(save.glob("*")) else None
+    is_used = save and not all(map(is_free, save.glob("*")))
+    taken = output if output and output.exists() else save if is_used else None
     if taken and not force:
         raise InputError(f"{taken} already exists. Choose another name, or overwrite it with --force.")
 

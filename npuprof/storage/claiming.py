@@ -1,6 +1,8 @@
 """Claiming a folder to write a profile in, and replacing the profile that it holds."""
 
 import filecmp
+import os
+import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
@@ -12,6 +14,7 @@ from npuprof.storage.ownership import JOURNAL, MANIFEST, RAW
 from npuprof.support.files import DEFAULT_FOLDER, PathLike, new_default_folder, writing
 from npuprof.support.inputs import is_input
 from npuprof.support.progress import remark
+from npuprof.support.signals import uninterrupted
 from npuprof.support.text import some_of
 
 # Inside the profile that it will replace, where no command that reads a folder of profiles will count it.
@@ -50,17 +53,40 @@ def claimed_folder(output: PathLike | None, model: str, *, force: bool = False) 
                 _remove_own_files(folder)
             raise
         if is_occupied:
-            with writing(wanted):
+            with writing(wanted), uninterrupted():
                 _replace(wanted, folder)
+
+
+def is_free(folder: Path) -> bool:
+    """Whether a profile can be written there without `force`: it is new, or empty, or holds only a failed attempt."""
+    if not folder.is_dir():
+        return not folder.exists()
+    was_cut_short = (folder / JOURNAL).is_file() or (folder / SUCCESSOR).is_dir()
+    return not ownership.has_manifest(folder) and (was_cut_short or not any(folder.iterdir()))
+
+
+def clear_away(folder: Path) -> None:
+    """After the command that claimed a folder was killed, remove what it wrote there unless that makes a profile."""
+    if not (folder / JOURNAL).is_file():
+        return
+    with suppress(OSError, StorageError):  # another command has claimed it since, and does this itself
+        with ownership.locked(folder):
+            if ownership.has_manifest(folder):
+                ownership.remove_files(folder, ownership.half_written(folder))
+            else:
+                _remove_own_files(folder)
+        _remove_if_empty(folder)
+        if folder.parent.name == DEFAULT_FOLDER.name:
+            _remove_if_empty(folder.parent)
+        elif folder.name == SUCCESSOR and ownership.has_manifest(folder.parent):
+            clear_away(folder.parent)
 
 
 def _check_usable(folder: Path, force: bool) -> None:
     if ownership.has_manifest(folder):
         if not force:
             raise StorageError(f"{folder} already holds a profile. Choose another folder, or use --force (force=True).")
-        return
-    was_cut_short = (folder / JOURNAL).is_file()
-    if folder.exists() and not was_cut_short and (not folder.is_dir() or any(folder.iterdir())):
+    elif not is_free(folder):
         raise StorageError(f"{folder} exists and is not a profile. Choose a new or empty folder.")
 
 
@@ -85,24 +111,48 @@ def _replace(folder: Path, successor: Path) -> None:
         raise StorageError(
             f"{folder / clash[0]} is an input, and npuprof never overwrites one. The new profile is in {successor}."
         )
-    unlisted = [] if ownership.lists_raw_files(folder) else [f"{RAW}/{path.name}" for path in folder.glob(f"{RAW}/*")]
-    for name in sorted(there - old - same):
+    unlisted = ownership.unlisted_raw_files(folder) - old - same
+    _set_raw_files_aside(folder, [name for name in sorted(unlisted) if not is_input(folder / name)])
+    for name in sorted(there - old - same - unlisted):
         _move_aside(folder / name)
     # From here on, the journal lets the next command finish the job if this one is killed.
     ownership.enter_in_journal(folder, (old - inputs) | new)
     if MANIFEST in old:
         (folder / MANIFEST).unlink()  # first, so that a mixture of the two never opens as a profile
     ownership.remove_files(folder, old - inputs)
-    for name in sorted(new, key=lambda name: name == MANIFEST):
-        (folder / name).parent.mkdir(exist_ok=True)
-        (successor / name).replace(folder / name)
-    ownership.remove_files(successor, ())
-    if kept := sorted(set(unlisted) - new - old):
-        remark(f"Left {some_of(kept)} in {folder}: the profile that was there does not say which files were its own.")
+    # The successor stays whole until its manifest moves, so there is a profile to open at every moment.
+    for name in sorted(new - {MANIFEST} - (same - (old - inputs))):
+        _duplicate(successor / name, folder / name)
+    (successor / MANIFEST).replace(folder / MANIFEST)
+    ownership.remove_files(successor, new)
+
+
+def _duplicate(source: Path, destination: Path) -> None:
+    destination.parent.mkdir(exist_ok=True)
+    destination.unlink(missing_ok=True)
+    try:
+        os.link(source, destination)
+    except OSError:  # FAT and some network drives have no hard links
+        shutil.copyfile(source, destination)
+
+
+def _free_name_beside(path: Path) -> Path:
+    names = (path.with_name(f"{path.name}.old{number or ''}") for number in count())
+    return next(name for name in names if not name.exists())
 
 
 def _move_aside(path: Path) -> None:
-    names = (path.with_name(f"{path.name}.old{number or ''}") for number in count())
-    free = next(name for name in names if not name.exists())
+    free = _free_name_beside(path)
     path.rename(free)
     remark(f"Renamed {path} to {free.name}: the new profile needs that name, and the file may be yours.")
+
+
+def _set_raw_files_aside(folder: Path, names: list[str]) -> None:
+    """They must not pass as the new profile's, and cannot be deleted either."""
+    if not names:
+        return
+    aside = _free_name_beside(folder / RAW)
+    aside.mkdir()
+    for name in names:
+        (folder / name).rename(aside / Path(name).name)
+    remark(f"Moved {some_of(names)} to {aside}: the old profile does not say which files were its own.")

@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 
 from npuprof.errors import StorageError
-from npuprof.storage.claiming import claimed_folder
-from npuprof.storage.ownership import MANIFEST, has_manifest
+from npuprof.storage.claiming import SUCCESSOR, claimed_folder
+from npuprof.storage.ownership import JOURNAL, MANIFEST, has_manifest
 from npuprof.support.files import DEFAULT_FOLDER, may_be_capture
 from npuprof.support.progress import remark
 from npuprof.support.text import some_of
@@ -16,7 +16,11 @@ _ABANDONED = re.compile(r".+\.new-[0-9a-f]{8}")  # what npuprof 0.1 left beside 
 
 
 def is_profile(path: Path) -> bool:
-    """True also for a profile that has lost a part, so that opening it can say which."""
+    """True also for a profile that has lost a part or was never finished, so that opening it can say so."""
+    return _was_saved(path) or (path / JOURNAL).is_file()
+
+
+def _was_saved(path: Path) -> bool:
     return has_manifest(path) or ((path / "ops.parquet").is_file() and (path / "runs.parquet").is_file())
 
 
@@ -26,7 +30,8 @@ def profiles_in(path: Path) -> list[Path]:
     profiles = [
         entry
         for entry in inside
-        if (is_profile(entry) or (entry / MANIFEST).is_file()) and not _ABANDONED.fullmatch(entry.name)
+        if (_was_saved(entry) or (entry / MANIFEST).is_file())
+        and not (entry.name == SUCCESSOR or _ABANDONED.fullmatch(entry.name))
     ]
     others = sorted(entry.name for entry in set(inside) - set(profiles) if may_be_capture(entry))
     if profiles and others:

@@ -11,6 +11,7 @@ import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,8 @@ _VERSION_1_TABLES = ("runs", "ops", "traffic", "tensors", "memories")
 _PART = re.compile(r"\d{8}\.(ops|runs)\.parquet")
 _HALF_WRITTEN = re.compile(r"\..+\.\d+\.partial")
 _PAGE_TITLE_END = " · npuprof</title>".encode()
+_CLOCK_SLACK_S = 2  # FAT keeps a file's time to two seconds
+_SAVING_S = 600  # a file that is this much newer than its profile has the time of a later copy
 _LOCKED_OFFSET = 2**30  # on Windows nobody else can read a locked byte, so it lies past the end
 
 
@@ -58,9 +61,17 @@ def journalled(folder: Path) -> set[str]:
     return names
 
 
-def lists_raw_files(folder: Path) -> bool:
-    """False for format version 1, whose manifest does not say which files in `raw` are the profile's."""
-    return "files" in read_object(folder / MANIFEST)
+def unlisted_raw_files(folder: Path) -> set[str]:
+    """All that `raw` holds in a profile of format version 1, whose manifest does not say which files are its own."""
+    if not has_manifest(folder) or "files" in read_object(folder / MANIFEST) or (folder / RAW).is_symlink():
+        return set()
+    return {f"{RAW}/{path.name}" for path in folder.glob(f"{RAW}/*") if path.is_file()}
+
+
+def half_written(folder: Path) -> set[str]:
+    """The temporary files that had not yet taken their real names."""
+    hidden = (path for place in ("", PARTS, RAW) for path in (folder / place).glob(".*"))
+    return {path.relative_to(folder).as_posix() for path in hidden if _HALF_WRITTEN.fullmatch(path.name)}
 
 
 def own_files(folder: Path) -> set[str]:
@@ -73,8 +84,7 @@ def own_files(folder: Path) -> set[str]:
             names.add(PAGE)
     if names or (folder / JOURNAL).exists():
         names |= {f"{PARTS}/{path.name}" for path in part_files(folder)}
-        half_written = (*folder.glob(".*"), *folder.glob(f"{PARTS}/.*"))
-        names |= {path.relative_to(folder).as_posix() for path in half_written if _HALF_WRITTEN.fullmatch(path.name)}
+        names |= half_written(folder)
     # A manifest may come from anywhere, so a name that leads out of the folder counts for nothing.
     inside = folder.resolve()
     return {
@@ -149,7 +159,17 @@ def _version_1_files(folder: Path) -> list[str]:
             "tuning.png",
             *(Path(str(one["model_file"])).name for one in points if one["model_file"]),
         ]
-    return names
+    return names + _raw_files_of_the_same_age(folder)
+
+
+def _raw_files_of_the_same_age(folder: Path) -> list[str]:
+    """Those that were written after the profile was begun and before its manifest, which came last."""
+    try:
+        created_s = datetime.fromisoformat(read_object(folder / MANIFEST)["created"]).timestamp()
+    except (KeyError, TypeError, ValueError, OverflowError):
+        return []
+    first_s, last_s = created_s - _CLOCK_SLACK_S, min((folder / MANIFEST).stat().st_mtime, created_s + _SAVING_S)
+    return [name for name in unlisted_raw_files(folder) if first_s <= (folder / name).stat().st_mtime <= last_s]
 
 
 def _start_of(path: Path) -> bytes:

@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 import shutil
+import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -20,6 +21,8 @@ PathLike = str | os.PathLike[str]
 Buffer = bytes | memoryview
 DEFAULT_FOLDER = Path("npuprof-out")
 _WRITES_AHEAD = 4
+_PARTIAL_SUFFIX = ".partial"
+_PARTIAL_NAME_CHARACTERS = 55  # of up to four bytes each, in a name that may have 255
 _NEVER_CAPTURES = (".md", ".html", ".pdf", ".png", ".jpg", ".svg", ".py", ".sh", ".toml", ".pftrace")
 
 
@@ -68,7 +71,15 @@ def new_file(path: PathLike, *, force: bool = False) -> Iterator[Path]:
             yield path  # a device or a pipe must be written to, never replaced
         return
     path = path.resolve()
-    partial = path.with_name(f".{path.name[:100]}.{os.getpid()}.partial")
+    _remove_abandoned_attempts(path)
+    with whole_file(path) as partial:
+        yield partial
+
+
+@contextmanager
+def whole_file(path: Path) -> Iterator[Path]:
+    """As `new_file`, with none of its checks, for a file in a folder that npuprof has claimed."""
+    partial = path.with_name(f"{_partial_prefix(path)}{os.getpid()}{_PARTIAL_SUFFIX}")
     try:
         with writing(path):
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -77,6 +88,29 @@ def new_file(path: PathLike, *, force: bool = False) -> Iterator[Path]:
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+def _partial_prefix(path: Path) -> str:
+    return f".{path.name[:_PARTIAL_NAME_CHARACTERS]}."
+
+
+def _remove_abandoned_attempts(path: Path) -> None:
+    """A command that was killed while writing this file left its temporary one."""
+    attempt = re.compile(rf"{re.escape(_partial_prefix(path))}([0-9]{{1,9}}){re.escape(_PARTIAL_SUFFIX)}")
+    with suppress(OSError):
+        for match in filter(None, map(attempt.fullmatch, os.listdir(path.parent))):  # noqa: PTH208
+            if _may_have_ended(int(match[1])):
+                path.with_name(match[0]).unlink()
+
+
+def _may_have_ended(pid: int) -> bool:
+    if sys.platform == "win32":  # which has no harmless signal, but refuses to delete a file that is being written
+        return True
+    try:
+        os.kill(pid, 0)
+    except OSError as error:
+        return isinstance(error, ProcessLookupError)
+    return False
 
 
 @contextmanager

@@ -2,9 +2,11 @@
 
 import errno
 import json
+import os
 import shutil
 import subprocess
 import sys
+from datetime import datetime
 from pathlib import Path
 
 import pyarrow.parquet as pq
@@ -73,15 +75,20 @@ def test_a_users_file_that_is_in_the_way_is_renamed(capsys):
     assert "new.log.old" in capsys.readouterr().err
 
 
-def test_a_version_1_profile_loses_its_tables_and_keeps_what_it_does_not_list(capsys):
+@pytest.mark.parametrize("is_copy", [False, True])
+def test_a_version_1_profile_loses_its_own_files_and_those_in_doubt_are_set_aside(is_copy, capsys):
     shutil.copytree(VERSION_1, "p")
+    created_s = datetime.fromisoformat(json.loads(Path("p/manifest.json").read_text())["created"]).timestamp()
     write("p/raw/notes.txt", "p/tuning.png", "p/edited.tflite", "p/model.tflite")
+    for name, age_s in {"raw/run.bin": 0, "manifest.json": 1, "raw/notes.txt": 60}.items():
+        os.utime(f"p/{name}", (0, created_s + (3600 if is_copy else age_s)))
     Path("p/tuning.json").write_text(json.dumps({"points": [{"model_file": None}, {"model_file": "p/edited.tflite"}]}))
 
     profile("new").save("p", force=True)
 
-    assert files_in("p") == files_of("new") | {"raw/notes.txt", "raw/run.bin", "model.tflite"}
-    assert "raw/run.bin" in capsys.readouterr().err
+    in_doubt = {"raw.old/run.bin"} if is_copy else set()
+    assert files_in("p") == files_of("new") | {"raw.old/notes.txt", "model.tflite"} | in_doubt
+    assert "raw/notes.txt" in capsys.readouterr().err
 
 
 def test_a_manifest_cannot_have_files_outside_its_folder_deleted(tmp_path):
