@@ -1,14 +1,21 @@
 """Ends child processes and removes a scratch folder once their owner is gone, even after `kill -9`.
 
-Run as a script with the folder as its argument. Until the owner's pipe closes it reads lines: `+PID` and `-PID` as
-processes start and end, and `@HEX` for the path of a profile that is being written.
+Run as a script with the folder as its argument. Until the owner's pipe closes it reads lines:
+
+    +PID   a tool has started, in a group of its own
+    ~PID   the user's program has started
+    -PID   either has ended
+    !HEX   a pickled import path, and then a pickled function to call before the folder goes
 """
 
 import contextlib
 import os
 import sys
 
-_JOURNAL = ".npuprof-writing"  # as in storage/ownership.py, which this script cannot import
+# This script starts without site-packages, so a function of npuprof's needs a Python of its own.
+_CALL = "import pickle, sys; sys.path[:] = pickle.load(sys.stdin.buffer); pickle.load(sys.stdin.buffer)()"
+_CALL_S = 300
+_SIGTERM = 15
 
 
 def kill_tree(pid: int) -> None:
@@ -23,26 +30,28 @@ def kill_tree(pid: int) -> None:
 
 
 def _watch(folder: str) -> None:
-    running: set[int] = set()
-    profiles: list[str] = []
+    signs: dict[int, str] = {}
+    calls: list[str] = []
     for line in sys.stdin:
-        if line[0] == "@":
-            profiles.append(os.fsdecode(bytes.fromhex(line[1:])))
+        if line[0] == "!":
+            calls.append(line[1:])
+        elif line[0] == "-":
+            signs.pop(int(line[1:]), None)
         else:
-            (running.add if line[0] == "+" else running.discard)(int(line[1:]))
-    for pid in running:
-        kill_tree(pid)
+            signs[int(line[1:])] = line[0]
+    for pid, sign in signs.items():
+        if sign == "+":
+            kill_tree(pid)
+        else:
+            with contextlib.suppress(OSError):
+                os.kill(pid, _SIGTERM)
     # Imported only now, so that starting costs the owner's tools next to nothing.
     import shutil
-    from pathlib import Path
+    import subprocess
 
-    for profile in map(Path, profiles):
-        for partial in [*profile.glob(".*.partial"), *profile.glob("parts/.*.partial")]:
-            partial.unlink()
-        with contextlib.suppress(OSError):  # the folder goes only if nothing had been written in it
-            if [entry.name for entry in profile.iterdir()] == [_JOURNAL]:
-                (profile / _JOURNAL).unlink()
-                profile.rmdir()
+    for call in calls:
+        with contextlib.suppress(OSError, ValueError, subprocess.TimeoutExpired):
+            subprocess.run([sys.executable, "-P", "-c", _CALL], input=bytes.fromhex(call), timeout=_CALL_S, check=False)
     shutil.rmtree(folder, ignore_errors=True)
 
 

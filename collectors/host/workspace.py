@@ -1,6 +1,7 @@
 """A scratch folder and the vendor tools that run in it. Neither outlives its owner."""
 
 import os
+import pickle
 import shutil
 import subprocess
 import sys
@@ -9,11 +10,13 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from npuprof.collectors.host import janitor
 from npuprof.errors import CollectError, DeadlineError
+from npuprof.storage.claiming import clear_away
 
 Command = Sequence[str | os.PathLike[str]]
 
@@ -129,7 +132,20 @@ class Workspace:
 
     def tidy_if_killed(self, profile_folder: Path) -> None:
         """Have half-written files removed from this folder if npuprof is killed."""
-        self._tell_janitor(f"@{os.fsencode(profile_folder.absolute()).hex()}")
+        self.if_killed(partial(clear_away, profile_folder.absolute()))
+
+    def if_killed(self, call: Callable[[], object]) -> None:
+        """If this process dies, have another make the call before the scratch folder goes. It must pickle."""
+        self._tell_janitor(f"!{(pickle.dumps(sys.path) + pickle.dumps(call)).hex()}")
+
+    @contextmanager
+    def watching(self, pid: int) -> Iterator[None]:
+        """If this process dies within the block, that one is asked to end. It is the user's, so it is not forced to."""
+        self._tell_janitor(f"~{pid}")
+        try:
+            yield
+        finally:
+            self._tell_janitor(f"-{pid}")
 
     def _tell_janitor(self, line: str) -> None:
         assert self._janitor.stdin

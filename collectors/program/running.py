@@ -6,12 +6,13 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
-from npuprof.collectors.host.workspace import find_program
+from npuprof.collectors.host.workspace import Workspace, find_program
 from npuprof.errors import CollectError, InputError
+from npuprof.support.signals import noting_signals
 
 MOST_LOG_BYTES = 32 * 2**20  # of each stream
 _GRACE_S = 2  # for a program that was sent the same signal as npuprof to end
@@ -30,7 +31,7 @@ class Ended:
     is_log_cut: bool
 
 
-def run_command(command: Sequence[str], variables: Mapping[str, str], *, keep_log: bool) -> Ended:
+def run_command(command: Sequence[str], variables: Mapping[str, str], workspace: Workspace, *, keep_log: bool) -> Ended:
     """Wait for it to end, however long that takes. `variables` add to our own environment."""
     if (program := find_program(command[0])) is None:
         raise InputError(f"There is no program {command[0]!r}. Give the whole command, such as `python app.py`.")
@@ -39,7 +40,7 @@ def run_command(command: Sequence[str], variables: Mapping[str, str], *, keep_lo
     # Windows would look beside our own Python before it looks on PATH.
     words = [str(program), *command[1:]] if sys.platform == "win32" else list(command)
     start_ns, counter_ns = time.time_ns(), time.perf_counter_ns()
-    with _noting_signals() as heard:
+    with noting_signals() as heard:  # whether to stop is for the program to decide
         try:
             process = subprocess.Popen(words, env={**os.environ, **variables}, close_fds=False, **streams)  # type: ignore[call-overload]
         except OSError as error:
@@ -47,7 +48,8 @@ def run_command(command: Sequence[str], variables: Mapping[str, str], *, keep_lo
         finally:
             for copier in copiers:
                 os.close(copier.inlet)
-        status = _wait(process, heard)
+        with workspace.watching(process.pid):
+            status = _wait(process, heard)
         end_ns = start_ns + time.perf_counter_ns() - counter_ns
         for copier in copiers:
             copier.join(_DRAINING_S)
@@ -86,20 +88,6 @@ def _is_in_foreground() -> bool:
         with suppress(OSError):
             return os.tcgetpgrp(descriptor) == os.getpgrp()
     return False
-
-
-@contextmanager
-def _noting_signals() -> Iterator[list[tuple[int, float]]]:
-    """Whether to stop is for the program to decide, so npuprof only notes each signal and when it came."""
-    heard: list[tuple[int, float]] = []
-    with ExitStack() as restoring:
-        for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK"):
-            number = getattr(signal, name, None)
-            is_ours = number and signal.getsignal(number) not in (signal.SIG_IGN, None)
-            if number and is_ours and threading.current_thread() is threading.main_thread():
-                before = signal.signal(number, lambda number, _: heard.append((number, time.monotonic())))
-                restoring.callback(signal.signal, number, before)
-        yield heard
 
 
 class _Copier(threading.Thread):

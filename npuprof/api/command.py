@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -21,6 +22,7 @@ from npuprof.parsers.models import model_format_of
 from npuprof.support.files import PathLike, new_default_folder
 from npuprof.support.progress import remark
 from npuprof.support.settings import build_settings
+from npuprof.support.signals import noting_signals
 from npuprof.support.units import format_capacity
 from npuprof.targets import Figure, Target, TargetSpec, stated_target, with_base
 
@@ -87,23 +89,29 @@ def record_command(
     name = Path(next((word for word in command[1:] if word.endswith(".py")), command[0])).name
     recording = Recording(name)
     ended: Ended
-    if on is None:
-        with Workspace() as workspace:
+    with ExitStack() as held:
+        if on is None:
+            workspace = held.enter_context(Workspace())
             write_hooks(workspace.path, chosen.profiled_runs)
+            recording.keep_if_killed(workspace, request)
             switches = {key: os.environ.get(key, value) for key, value in stack.variables.items()} if stack else {}
-            ended = run_command(command, hook_variables(workspace.path, os.environ) | switches, keep_log=bool(stack))
+            variables = hook_variables(workspace.path, os.environ) | switches
+            ended = run_command(command, variables, workspace, keep_log=bool(stack))
+        else:
+            stack, on_board = run_on_board(on, command, stack)
+            ended = on_board
+            recording.notes += [f"The connection to {on} was lost before {name} had ended."] * on_board.is_lost
+        # The program may have run for hours, so one Ctrl-C too many must not cost its recording.
+        heard = held.enter_context(noting_signals())
+        if on is None:
             with recording.keeping_errors():
                 recording.read_journal(workspace, ended.start_ns, ended.end_ns, request)
-    else:
-        stack, on_board = run_on_board(on, command, stack)
-        ended = on_board
-        recording.notes += [f"The connection to {on} was lost before {name} had ended."] * on_board.is_lost
-    recording.exit_status = ended.status
-    if stack:
-        with recording.keeping_errors():
-            read = stack.captures if on is None else partial(captures_from_board, stack, on_board)
-            _read_log(recording, read, SourceFile(f"{name}.log", ended.log), request, is_cut=ended.is_log_cut)
-    recording.finish(request, was_interrupted=ended.was_interrupted)
+        recording.exit_status = ended.status
+        if stack:
+            with recording.keeping_errors():
+                read = stack.captures if on is None else partial(captures_from_board, stack, on_board)
+                _read_log(recording, read, SourceFile(f"{name}.log", ended.log), request, is_cut=ended.is_log_cut)
+        recording.finish(request, was_interrupted=ended.was_interrupted or bool(heard))
     if not (recording.profiles or recording.notes):
         recording.notes.append(f"{name} printed no {stack.name} profile. {stack.if_silent}" if stack else _NOTHING_RAN)
     return recording

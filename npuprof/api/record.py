@@ -11,6 +11,7 @@ from npuprof.collectors.program.adapter import Recorder
 from npuprof.collectors.program.adapter.journal import open_journals
 from npuprof.errors import InputError
 from npuprof.support.settings import build_settings, setting
+from npuprof.support.signals import uninterrupted
 
 if TYPE_CHECKING:
     from npuprof.api.recording import Recording
@@ -56,6 +57,7 @@ def record(
         with recording.keeping_errors():
             workspace = stack.enter_context(Workspace())
             recorder = Recorder(str(workspace.path), chosen.profiled_runs)
+            recording.keep_if_killed(workspace, request)
         start_ns, process = time.perf_counter_ns(), os.getpid()
         try:
             yield recording
@@ -64,15 +66,17 @@ def record(
             raise
         finally:
             end_ns = time.perf_counter_ns()
-            with recording.keeping_errors():
-                if recorder:
-                    recorder.stop()
-                if os.getpid() != process:  # a forked child, whose parent reads the journal and tidies up
-                    stack.pop_all()
-                elif recorder:
-                    epoch_ns = recorder.journal.epoch_ns
-                    recording.read_journal(workspace, start_ns + epoch_ns, end_ns + epoch_ns, request)
-            recording.finish(request, was_interrupted=was_interrupted)
+            with uninterrupted() as heard:  # a second Ctrl-C must not cost the recording
+                with recording.keeping_errors():
+                    if recorder:
+                        recorder.stop()
+                    if os.getpid() != process:  # a forked child, whose parent reads the journal and tidies up
+                        stack.pop_all()
+                    elif recorder:
+                        epoch_ns = recorder.journal.epoch_ns
+                        recording.read_journal(workspace, start_ns + epoch_ns, end_ns + epoch_ns, request)
+                recording.finish(request, was_interrupted=was_interrupted or bool(heard))
+                stack.close()
 
 
 @contextmanager

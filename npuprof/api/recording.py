@@ -1,13 +1,16 @@
 """`Recording`: the profiles of one program, and the split of its wall time."""
 
 import re
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from npuprof.errors import CollectError, InputError, NpuprofError, StorageError
+from npuprof.storage.claiming import SUCCESSOR, is_free
 from npuprof.storage.ownership import has_manifest
 from npuprof.support.files import PathLike
 from npuprof.support.progress import remark
@@ -21,6 +24,8 @@ if TYPE_CHECKING:
     from npuprof.collectors.host.workspace import Workspace
     from npuprof.profile import Profile
     from npuprof.reports.document import Document
+
+_KILLED = "The recording was killed, and these are the inferences that had finished."
 
 
 @dataclass(frozen=True)
@@ -37,7 +42,7 @@ class Request:
         if self.warmup < 0:
             raise InputError(f"warmup must be at least 0, not {self.warmup}.")
         folder = self.folder
-        if folder is None or not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
+        if folder is None or is_free(folder):
             return
         if not (has_manifest(folder) or (folder.is_dir() and any(map(has_manifest, folder.iterdir())))):
             raise StorageError(f"{folder} exists and is not a profile. Choose a new or empty folder.")
@@ -113,14 +118,19 @@ class Recording:
         except Exception as error:
             self.notes.append(f"The recording failed. This is a bug in npuprof; please report it ({error!r:.200}).")
 
-    def read_journal(self, workspace: "Workspace", start_ns: int, end_ns: int, request: Request) -> None:
-        """Add what the program wrote in the workspace between these times, which count from 1970."""
+    def read_journal(
+        self, workspace: "Workspace", start_ns: int, end_ns: int, request: Request, *, of_killed: Path | None = None
+    ) -> None:
+        """Add what the program wrote in the workspace between these times, which count from 1970.
+
+        `of_killed` is the scratch folder to read instead, of a recording whose process has died.
+        """
         import numpy as np
 
         from npuprof.api.graphs import ModelOfRun
         from npuprof.collectors.program.reading import read_journal
 
-        recorded = read_journal(workspace.path, start_ns, end_ns, request.warmup, workspace)
+        recorded = read_journal(of_killed or workspace.path, start_ns, end_ns, request.warmup, workspace)
         self._wall_time = recorded.wall_time
         self.notes += recorded.notes
         for model in recorded.models:
@@ -133,7 +143,15 @@ class Recording:
             elif len(capture.ops):
                 note = "The model's graph was not used, since no file has it any more."
                 capture = replace(capture, notes=(*capture.notes, note))
+            if of_killed:
+                capture = replace(capture, stopped_early=True, notes=(*capture.notes, _KILLED))
             self.add(capture, request)
+
+    def keep_if_killed(self, workspace: "Workspace", request: Request) -> None:
+        """If this process dies from now on, another saves what the workspace's journal holds, where that was asked."""
+        if request.output:
+            output = request.folder.absolute() if request.folder else True
+            workspace.if_killed(partial(_rescue, workspace.path, time.time_ns(), vars(request) | {"output": output}))
 
     def add(self, capture: "Capture", request: Request) -> "Profile":
         """Add one model's capture, and return its profile."""
@@ -181,10 +199,22 @@ class Recording:
         """One model is saved in the user's folder, and several each in a folder inside it."""
         if folder is None:
             return None
-        is_empty = not (folder.is_dir() and any(folder.iterdir()))
-        if profile is self.busiest and (has_manifest(folder) or (is_empty and len(self._profiles) == 1)):
+        if profile is self.busiest and (has_manifest(folder) or (is_free(folder) and len(self._profiles) == 1)):
             return folder
         names = [re.sub(r"[^\w.-]+", "_", one.model).strip("._")[:80] or "model" for one in self._profiles]
         position = self._profiles.index(profile)
         is_taken = names[position].lower() in (name.lower() for name in names[:position])
         return folder / (f"{names[position]}-{position + 1}" if is_taken else names[position])
+
+
+def _rescue(scratch: Path, start_ns: int, asked: dict[str, Any]) -> None:
+    """Save a recording whose process has died. Like any capture that is cut short, it replaces no profile."""
+    end_ns = time.time_ns()
+    from npuprof.collectors.host.workspace import Workspace
+
+    if isinstance(output := asked["output"], Path) and not is_free(output):
+        asked = asked | {"output": output / SUCCESSOR}
+    request, recording = Request(**asked), Recording("")
+    with Workspace() as workspace:
+        recording.read_journal(workspace, start_ns, end_ns, request, of_killed=scratch)
+    recording.finish(request, was_interrupted=True)
