@@ -15,6 +15,7 @@ from npuprof.errors import InputError
 from npuprof.storage.recording import Recorder
 
 if TYPE_CHECKING:
+    from npuprof.capture import Capture
     from npuprof.collectors.onnxruntime.decoding import Decoder
 
 ONNX_RUNTIME = Runtime(
@@ -29,8 +30,10 @@ def collect(job: Job, recorder: Recorder) -> None:
         follower = _Follower(job, recorder, streams)
         try:
             worker.follow(follower.take)
-        finally:
-            follower.finish()
+        except BaseException:
+            follower.finish(recorder.save_unfinished)
+            raise
+        follower.finish(recorder.save)
 
 
 class _Follower:
@@ -53,15 +56,14 @@ class _Follower:
             if self._is_steady(message) and len(self._latencies_ns) < _LATENCIES_KEPT:
                 self._latencies_ns.append(message.duration_ns)
 
-    def finish(self) -> None:
+    def finish(self, save: "Callable[[Capture], None]") -> None:
         """If the unprofiled session made no run, the profiled one's are all that there is."""
         if self._decoder is None:
             return
         if alert := self._decoder.inflation_alert(self._latencies_ns):
             self._recorder.alert(alert)
         if self._push is None and len((capture := self._decoder.profiled_only()).runs):
-            self._recorder.save(capture)
-            self._recorder.runs_written = len(capture.runs)
+            save(capture)
 
     def _is_steady(self, run: Run) -> bool:
         """Whether the headline latency counts it."""

@@ -28,6 +28,7 @@ from npuprof.storage.profiles import open_capture
 from npuprof.support.files import PathLike, new_file
 from npuprof.support.inputs import guarding
 from npuprof.support.progress import remark
+from npuprof.support.signals import uninterrupted
 from npuprof.support.text import well_formed
 from npuprof.targets import Target, TargetSpec
 
@@ -75,7 +76,7 @@ class Compared:
     def save(self, folder: PathLike, *, force: bool = False) -> dict[str, Path]:
         """Save each target's profile in a folder of its own inside `folder`. Returns where, by target."""
         names = unique_names([re.sub(r"[^\w-]+", "_", target.lower())[:60] for target in self.profiles])
-        with guarding(self._inputs):
+        with guarding(self._inputs), uninterrupted():  # or the folder would hold some of each comparison
             return {
                 target: profile.save(Path(folder, name), force=force)
                 for name, (target, profile) in zip(names, self.profiles.items(), strict=True)
@@ -177,11 +178,17 @@ class _Captures:
         results: dict[str, Profile | str] = {entry.name: entry.problem for entry in entries if entry.problem}
         # Those that need no copy start first, so that they are at work while the copies are made.
         able = {one.name: one for one in sorted(entries, key=lambda entry: entry.work) if not one.problem}
-        for executes, at_once in ((False, parallel), (True, 1)):
-            chosen = [one for one in able.values() if one.collector and one.collector.executes == executes]
-            requests = {entry.name: partial(self._request, entry) for entry in chosen}
-            for name, answer in run_apart(requests, self._workspace, at_once):
-                results[name] = answer if isinstance(answer, str) else self._profile(able[name], answer)
+        try:
+            for executes, at_once in ((False, parallel), (True, 1)):
+                chosen = [one for one in able.values() if one.collector and one.collector.executes == executes]
+                requests = {entry.name: partial(self._request, entry) for entry in chosen}
+                for name, answer in run_apart(requests, self._workspace, at_once):
+                    results[name] = answer if isinstance(answer, str) else self._profile(able[name], answer)
+        except KeyboardInterrupt as interrupt:
+            for name, result in results.items():
+                if isinstance(result, Profile):
+                    interrupt.add_note(f"{name} had finished. To use it again, give `compare` {result.save()}")
+            raise
         return results
 
     def _request(self, entry: Entry) -> Request:

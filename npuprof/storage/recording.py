@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Any
 from npuprof.errors import NpuprofError
 from npuprof.storage.ownership import PARTS, part_files, remove_files
 from npuprof.support.progress import progress_bar
+from npuprof.support.signals import uninterrupted
+from npuprof.support.units import plural
 
 if TYPE_CHECKING:
     from npuprof.capture import Capture, Columns
@@ -71,6 +73,12 @@ class Recorder:
         self.saved = profiles.stamped(self._annotated(self._with_readings(capture)))
         profiles.save(self.saved, self.folder)
 
+    def save_unfinished(self, capture: "Capture") -> None:
+        """As `save`, for the runs that there were when a capture was cut short."""
+        self.note(f"The capture stopped early, after {plural(len(capture.runs), 'run')}.")
+        self.save(replace(capture, stopped_early=True))
+        self.runs_written = len(capture.runs)
+
     @contextmanager
     def stream(
         self, header: "Capture", decode: Callable[[list[Any]], Batch], total_runs: int
@@ -109,8 +117,9 @@ class Recorder:
                 try:
                     yield push
                 finally:
-                    stop.set()
-                    writer.join()
+                    with uninterrupted():  # or the thread would still be writing while its parts are joined
+                        stop.set()
+                        writer.join()
             if failures:
                 raise failures[0]
         except BaseException:
