@@ -12,7 +12,6 @@ from npuprof.errors import InputError
 from npuprof.parsers.base import LAST_RESORT, Format, SourceFile
 from npuprof.parsers.records.cells import DecimalMark
 from npuprof.parsers.records.cleaning import typed_ops
-from npuprof.parsers.records.columns import MAX_CELLS as MAX_CELLS
 from npuprof.parsers.records.columns import Records, match_columns
 from npuprof.parsers.records.delimited import find_header, read_delimited
 from npuprof.parsers.records.parquet import read_parquet
