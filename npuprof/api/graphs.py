@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from npuprof.collectors.agent import Port
 from npuprof.collectors.host.shapes import by_port, settle_shapes, shape_setting
 from npuprof.errors import InputError, NpuprofError, StorageError
-from npuprof.parsers.models import HEAD_BYTES, is_compiled, model_format, model_format_of, open_model, parse_model
+from npuprof.parsers.models import MismatchError, is_compiled, model_format, model_format_of, open_model, parse_model
 from npuprof.support.inputs import note_input
 from npuprof.support.progress import remark
 from npuprof.support.settings import build_settings, setting_name
@@ -48,7 +48,7 @@ class ModelBeside:
 
     def take_stored(self, found: "list[SourceFile]") -> None:
         """Take out of a folder's files the graph that a profile kept with its raw files."""
-        for file in [one for one in found if model_format(one.name, one.data[:HEAD_BYTES]) == "stored"]:
+        for file in [one for one in found if model_format(one.name, one.head) == "stored"]:
             found.remove(file)
             self._stored = file
 
@@ -87,6 +87,8 @@ class ModelOfRun:
             return capture
         try:
             return _with_model(capture, self._model, self._shape, self._arrays)
+        except MismatchError:  # this is the model that ran, so the user has nothing to mend
+            return _without_graph(capture, "The runtime changed its layers too much for them to be matched.")
         except NpuprofError as error:
             return _without_graph(capture, str(error))
         except Exception as error:  # a measurement is worth more than the graph, even if the fault is ours
