@@ -297,7 +297,7 @@ def test_junk_gets_one_clear_message(cli, name):
 
 def test_a_missing_runtime_is_named(monkeypatch):
     monkeypatch.setattr(base, "find_spec", lambda module: None)
-    with pytest.raises(CollectError, match=r"OpenVINO is not installed.*\[openvino\]"):
+    with pytest.raises(CollectError, match=r"OpenVINO is not installed.*pip install .openvino"):
         npuprof.run(SAMPLES / "model.bin")
 
 
