@@ -53,13 +53,12 @@ def model_format_of(path: Path) -> str | None:
 
 def is_compiled(path: Path) -> bool:
     """Whether this is a TFLite file that a compiler wrote, which belongs with its other output."""
-    from npuprof.parsers.models.graph import CompiledModelError
+    if model_format_of(path) != "tflite":
+        return False
+    from npuprof.parsers.models.tflite_model import holds_compiled_op
 
-    try:
-        if model_format_of(path) == "tflite":
-            open_model(path)
-    except InputError as error:
-        return isinstance(error, CompiledModelError)
+    with suppress(OSError), path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        return holds_compiled_op(data)  # type: ignore[arg-type]
     return False
 
 
