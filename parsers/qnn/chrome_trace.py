@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-import pandas as pd
 
 from npuprof.capture import Capture, make_capture
 from npuprof.errors import InputError
@@ -14,7 +13,7 @@ from npuprof.parsers.kit.json import is_json_list, json_error, read_json
 from npuprof.parsers.kit.runs import check_one_model
 from npuprof.parsers.qnn.names import layer_names
 from npuprof.parsers.qnn.remedies import REMEDIES
-from npuprof.parsers.qnn.tasks import BYTE_FIELDS, Count, Task, task_ops
+from npuprof.parsers.qnn.tasks import BYTE_FIELDS, Count, Task, Timeline, timeline_ops
 
 _WHAT, _REMEDY = "a whole Chrome trace from QNN", "Make it again with qnn-profile-viewer."
 _FLAGS = ("hmx", "hvx", "dma", "dma_wait", "dma_set", "sync")
@@ -53,13 +52,15 @@ class _Trace(msgspec.Struct, rename="camel"):
 
 def parse_timelines(files: Sequence[SourceFile]) -> Capture:
     """Each file is a run."""
-    runs = [_ops(file) for file in files]
-    check_one_model([file.name for file in files], [set(ops["layer"]) for ops in runs])
+    timelines = [Timeline(_tasks(file)) for file in files]
+    layers = [set(layer_names({task.qnn_op for task in timeline.tasks})) for timeline in timelines]
+    check_one_model([file.name for file in files], layers)
+    ops = timeline_ops(timelines).drop(columns=["data", *BYTE_FIELDS])
     return make_capture(
         model=Path(files[0].name).stem,
         source="qnn",
-        runs={"cycles": [(ops["start_cycles"] + ops["cycles"]).max() for ops in runs]},
-        ops=pd.concat([ops.assign(run_id=index) for index, ops in enumerate(runs)], ignore_index=True),
+        runs={"cycles": (ops["start_cycles"] + ops["cycles"]).groupby(ops["run_id"]).max().to_numpy()},
+        ops=ops,
         provenance={"runs": "measured", "ops": "measured"},
         notes=["The trace has no clock and no bytes. The QHAS file that the viewer writes beside it has both."],
         remedies=REMEDIES,
@@ -72,7 +73,7 @@ def _events(file: SourceFile) -> list[_Event]:
     return read_json(file, _Trace, _WHAT, _REMEDY).trace_events
 
 
-def _ops(file: SourceFile) -> pd.DataFrame:
+def _tasks(file: SourceFile) -> list[Task]:
     # The viewer lists each op again for every view of it, under another pid.
     tasks: dict[tuple[object, ...], Task] = {}
     for event in _events(file):
@@ -83,10 +84,7 @@ def _ops(file: SourceFile) -> pd.DataFrame:
                 tasks[key] = _task(file, event.tid, args)
     if not tasks:
         raise InputError(f"{file.name} lists no ops. Profile with profiling_level=optrace.")
-    ops = task_ops(list(tasks.values()), {})
-    codes, names = pd.factorize(ops.pop("qnn_op"))
-    layers = pd.Categorical.from_codes(codes, layer_names(pd.Series(names, dtype=str)))
-    return ops.drop(columns=["data", *BYTE_FIELDS]).assign(layer=layers)
+    return list(tasks.values())
 
 
 def _task(file: SourceFile, thread: Any, args: _Arguments) -> Task:
