@@ -11,6 +11,7 @@ from npuprof.capture import Capture, make_capture, schema
 from npuprof.errors import InputError
 from npuprof.parsers.base import SourceFile
 from npuprof.parsers.graphcore import common
+from npuprof.parsers.graphcore.pva_export import STEP_COLUMNS
 from npuprof.parsers.kit.json import read_json
 from npuprof.support.units import format_bytes, plural
 
@@ -39,7 +40,7 @@ class _Export(msgspec.Struct):
     npuprof_graphcore: Literal[1]
     poplar: str
     instrumentation: str
-    clock_hz: Annotated[float, msgspec.Meta(ge=0)]
+    clock_hz: Annotated[float, msgspec.Meta(ge=0, le=1e12)]
     tile_capacity_bytes: _Count
     tile_used_bytes: list[_Count]
     always_live_bytes: _Count
@@ -48,6 +49,16 @@ class _Export(msgspec.Struct):
     runs: list[_Run]
     programs: list[_Program]
     steps: dict[str, list[_Count]]
+
+    def __post_init__(self) -> None:
+        """msgspec reports a ValueError from here as it does a value of the wrong type."""
+        if self.steps.keys() != set(STEP_COLUMNS) or len(set(map(len, self.steps.values()))) > 1:
+            raise ValueError("its steps lack a column, or some rows of one")
+        for column, listed in (("run", self.runs), ("program", self.programs)):
+            if max(self.steps[column], default=-1) >= len(listed):
+                raise ValueError(f"a step names a {column} that is not listed")
+        if len(self.liveness_names) != len(self.liveness_bytes):
+            raise ValueError("its liveness has not as many names as sizes")
 
 
 def is_export(file: SourceFile) -> bool:

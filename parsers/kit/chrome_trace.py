@@ -15,6 +15,7 @@ from npuprof.parsers.base import SourceFile
 from npuprof.parsers.kit.json import is_json_list, read_json
 
 Id = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
+_Time = Annotated[float, msgspec.Meta(ge=-(2.0**63), le=2.0**63)]  # so that no change of unit overflows
 POOL = pa.system_memory_pool()  # Arrow's own would hold on to what these short-lived arrays took
 _EVENTS_AT_ONCE = 4096  # as Python objects, all events together would take several times the file's size
 
@@ -52,7 +53,7 @@ class ChromeTrace:
         )
         fields = [
             *((field, str, "") for field in ("name", "cat", "ph")),
-            *((field, float, math.nan) for field in ("ts", "dur")),
+            *((field, _Time, math.nan) for field in ("ts", "dur")),
             *((field, str | int, "") if named_tracks else (field, Id, 0) for field in ("pid", "tid")),
             ("args", wanted, wanted()),
         ]

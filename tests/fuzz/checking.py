@@ -49,12 +49,13 @@ def check_reports(capture, given, luck):
         if not any(word.split()[0].encode() in content for _, content in given.files):  # it may be a layer's name
             at = sentences.index(word)
             raise WrongResultError(f"{re.sub(r'[0-9,.]+', '1', word)} in words", sentences[max(at - 150, 0) : at + 80])
-    write_trace(profile.analysis, io.BytesIO())
     if luck < 0.25:
         render_html(profile.analysis).encode()
     if luck < 0.15:
         with tempfile.TemporaryDirectory() as folder:
             load(Profile(replace(capture, raw={})).save(Path(folder, "profile")))
+            profile.export(Path(folder, "ops.csv"))
+    write_trace(profile.analysis, io.BytesIO())  # last, since it refuses a profile that has no times
 
 
 def _texts(value):

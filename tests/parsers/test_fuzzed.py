@@ -1,5 +1,6 @@
 """Faults that the fuzzer found, each in its smallest form."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from onnx import helper
 
 import npuprof
 from npuprof.errors import InputError
+from npuprof.parsers.graphcore.pva_export import STEP_COLUMNS
 from npuprof.parsers.models import read_graph
 from tests.parsers.damage import load_text
 from tests.parsers.onnx_models import node, save_model
@@ -49,3 +51,30 @@ def test_a_dequantize_with_no_input_is_read():
 def test_a_ratio_too_small_to_divide_by_is_refused():
     with pytest.raises(InputError, match="peak_ratio"):
         load_text("name,cycles,macs,peak_ratio\na,9,100,1e-320\n", name="ops.csv")
+
+
+def test_a_time_that_would_overflow_in_nanoseconds_is_refused():
+    trace = json.loads((ROOT / "samples/captures/intel/cnn_4000.schedule.json").read_text())
+    next(event for event in trace["traceEvents"] if event.get("cat") == "DPU")["ts"] = 1e308
+    with pytest.raises(InputError, match="ts"):
+        load_text(json.dumps(trace), name="trace.json")
+
+
+@pytest.mark.parametrize(
+    ("change", "problem"),
+    [
+        ({"steps": {"run": [0]}}, "lack a column"),
+        ({"steps": {name: [0] for name in STEP_COLUMNS} | {"end": []}}, "some rows"),
+        ({"runs": []}, "a run that is not listed"),
+        ({"programs": []}, "a program that is not listed"),
+        ({"liveness_names": ["x"]}, "liveness"),
+    ],
+)
+def test_a_poplar_export_whose_lists_disagree_is_refused(change, problem):
+    export = {"npuprof_graphcore": 1, "poplar": "3.1", "instrumentation": "Tile", "clock_hz": 1e9}
+    export |= {"tile_capacity_bytes": 9, "tile_used_bytes": [5], "always_live_bytes": 1}
+    export |= {"liveness_names": [], "liveness_bytes": [], "steps": {name: [0] for name in STEP_COLUMNS} | {"end": [7]}}
+    export |= {"runs": [{"name": "main", "microseconds": 1}], "programs": [{"name": "a", "type": "OnTileExecute"}]}
+    assert load_text(json.dumps(export), name="profile.json").latency.cycles == 7
+    with pytest.raises(InputError, match=problem):
+        load_text(json.dumps(export | change), name="profile.json")
