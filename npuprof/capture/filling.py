@@ -28,7 +28,7 @@ def fill_by_layer(profile: Capture, other: Capture, layer_of: Mapping[str, str])
     theirs = other.ops[other.ops["run_id"] == other.ops["run_id"].iloc[0]]
     theirs = theirs.iloc[np.argsort((theirs["kind"] != "compute").to_numpy(), kind="stable")]
     names = theirs["layer"].astype(str)
-    by_layer, layers = theirs.groupby(names.map(layer_of).fillna(names).to_numpy(object)), ops["layer"].array
+    by_layer, layers = theirs.groupby(names.map(layer_of).astype(object).fillna(names).to_numpy()), ops["layer"].array
     filled = {}
     for column, dtype in schema.COLUMNS["ops"].items():
         if column in _OWN_COLUMNS or not schema.has_data(theirs[column]):
