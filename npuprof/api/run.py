@@ -133,9 +133,7 @@ def run(
         with claimed_folder(wanted, path.name, force=force) as folder:
             workspace.tidy_if_killed(folder)
             recorder = Recorder(folder, finish, lambda: transport.sensors and transport.sensors.table())
-            _collect(collector, job, recorder, in_scratch=scratch is not None)
-            if recorder.saved is None:
-                graph.add_to_profile(folder)
+            _collect(collector, job, recorder, graph, in_scratch=scratch is not None)
         return _profile_of(recorder, Path(wanted or folder), read, in_scratch=scratch is not None)
 
 
@@ -247,9 +245,13 @@ def _read_inputs(given: Inputs) -> Mapping[str, Any]:
         ) from error
 
 
-def _collect(collector: Collector, job: Job, recorder: Recorder, *, in_scratch: bool) -> None:
+def _collect(collector: Collector, job: Job, recorder: Recorder, graph: ModelOfRun, *, in_scratch: bool) -> None:
     try:
-        collector.collect(job, recorder)
+        try:
+            collector.collect(job, recorder)
+        finally:
+            if recorder.runs_written and recorder.saved is None:
+                graph.add_to_profile(recorder.folder)
     except BaseException as error:
         if recorder.runs_written:
             kept = recorder.folder

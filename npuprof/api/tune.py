@@ -27,6 +27,7 @@ from npuprof.storage.folders import claimed_folder
 from npuprof.support.files import PathLike
 from npuprof.support.inputs import guarding
 from npuprof.support.settings import build_settings, setting_name
+from npuprof.support.signals import uninterrupted
 from npuprof.support.units import parse_bytes, parse_ns
 from npuprof.targets import Target, TargetSpec, stated_target
 from npuprof.tuning.measuring import DEFAULT_PAIRS, MeasuredSearch
@@ -96,6 +97,8 @@ def tune(
     # The folder is claimed first, so that one that cannot be written is found out before the work is done.
     claim = claimed_folder(folder, path.name, force=force) if output else nullcontext()
     with guarding([path]), claim as claimed, Workspace(while_waiting) as workspace, ExitStack() as connection:
+        if claimed:
+            workspace.tidy_if_killed(claimed)
         arrays = list(map(_read_inputs, given))
         transport: Transport = ThisMachine()
         if board:
@@ -150,12 +153,19 @@ def tune(
                 search(tuner, job, stated, trials, points, room_bytes, at_once)
         except KeyboardInterrupt as interrupt:
             if len(points) > 1:
-                kept = result().write(claimed, claimed) if claimed else result().save()
-                interrupt.add_note(f"The {len(points)} finished points are in {kept / 'tuning.json'}")
+                with suppress(KeyboardInterrupt), uninterrupted():
+                    kept = result().write(claimed, claimed) if claimed else result().save()
+                    interrupt.add_note(f"The {len(points)} finished points are in {kept / 'tuning.json'}")
             raise
-        tuning = result()
-        if claimed:
-            tuning.write(claimed, Path(folder or claimed))
+        try:
+            with uninterrupted():  # only seconds of work are left, and stopping now would lose all of it
+                tuning = result()
+                if claimed:
+                    tuning.write(claimed, Path(folder or claimed))
+        except KeyboardInterrupt as interrupt:
+            if claimed:
+                interrupt.add_note(f"The search had finished, and its points are in {claimed / 'tuning.json'}")
+            raise
     return tuning
 
 

@@ -21,7 +21,7 @@ from npuprof.errors import InputError, StorageError
 from npuprof.storage.migration import migrated, says_stopped_early
 from npuprof.storage.ownership import MANIFEST, PARTS, RAW, journalled, own_path, read_object
 from npuprof.support.arrow import from_arrow, read_parquet, to_arrow
-from npuprof.support.files import new_file, writing
+from npuprof.support.files import whole_file, writing
 from npuprof.support.text import well_formed
 from npuprof.targets import Target
 
@@ -88,7 +88,7 @@ def write_manifest(capture: Capture, folder: Path, rows: dict[str, int], *, fini
         path = own_path(folder, MANIFEST)
         files = tuple(sorted(name for name in journalled(folder) - {MANIFEST} if (folder / name).is_file()))
     manifest = _Manifest(FORMAT_VERSION, finished, rows, **described, files=files)
-    with new_file(path, force=True) as partial:
+    with whole_file(path) as partial:
         partial.write_bytes(msgspec.json.format(msgspec.json.encode(manifest, enc_hook=str)) + b"\n")
 
 
@@ -101,11 +101,11 @@ def write_files(files: Mapping[str, bytes | Path], folder: Path) -> None:
     """Write or copy files into a claimed folder, by their names within it. The next manifest lists them."""
     with writing(folder):
         for name, content in files.items():
-            path = own_path(folder, well_formed(name))
-            if isinstance(content, Path):
-                shutil.copyfile(content, path)
-            else:
-                path.write_bytes(content)
+            with whole_file(own_path(folder, well_formed(name))) as partial:
+                if isinstance(content, Path):
+                    shutil.copyfile(content, partial)
+                else:
+                    partial.write_bytes(content)
 
 
 def raw_paths(folder: Path) -> list[Path]:
@@ -138,7 +138,7 @@ def join_parts(folder: Path) -> dict[str, int]:
                 [joined, pq.read_schema(pa.BufferReader(part.read_bytes()))], promote_options="permissive"
             )
         with (
-            new_file(_table_path(folder, name), force=True) as partial,
+            whole_file(_table_path(folder, name)) as partial,
             partial.open("wb") as file,
             pq.ParquetWriter(file, joined, write_page_checksum=True) as writer,
         ):
@@ -215,7 +215,7 @@ def _table_path(folder: Path, table: str) -> Path:
 
 
 def _write_table(table: pa.Table, path: Path) -> None:
-    with new_file(path, force=True) as partial, partial.open("wb") as file:
+    with whole_file(path) as partial, partial.open("wb") as file:
         pq.write_table(table, file, write_page_checksum=True)
 
 

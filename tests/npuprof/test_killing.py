@@ -13,6 +13,7 @@ import pytest
 import npuprof
 from npuprof import NpuprofError
 from npuprof.api import compare
+from npuprof.collectors.host.worker import Worker
 from npuprof.storage.claiming import clear_away
 from tests.collectors.test_ssh import write_onnx
 from tests.npuprof.test_ownership import files_in, files_of, profile
@@ -152,15 +153,19 @@ def test_an_interrupted_compare_keeps_the_targets_that_had_finished(monkeypatch)
     assert stopped.value.__notes__ == [f"ethos-u55-128 had finished. To use it again, give `compare` {kept}"]
 
 
-def test_onnx_runtimes_profiled_runs_say_that_they_are_not_the_whole_capture(monkeypatch):
-    from npuprof.collectors.host.worker import Worker
+@pytest.mark.parametrize(("timed_runs", "kept_runs"), [(0, 9), (2, 2)])
+def test_an_interrupted_run_says_so_and_has_its_models_graph(monkeypatch, timed_runs, kept_runs):
+    """Until ONNX Runtime has made a timed run, those of its profiled session are all that there is."""
 
-    def stop_after_the_profile(worker, take):
-        take(worker.receive())
+    def stop_early(worker, take):
+        for _ in range(1 + timed_runs):  # the first message is the profile
+            take(worker.receive())
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(Worker, "follow", stop_after_the_profile)
+    monkeypatch.setattr(Worker, "follow", stop_early)
     with pytest.raises(KeyboardInterrupt):
-        npuprof.run(write_onnx(), runtime="onnxruntime", runs=3, warmup=0, output="p", settings={"threads": 1})
+        npuprof.run(write_onnx(), runtime="onnxruntime", runs=9, warmup=0, settings={"threads": 1})
 
-    assert npuprof.load("p").captured.stopped_early
+    kept = npuprof.load().captured
+    assert (len(kept.runs), kept.stopped_early) == (kept_runs, True)
+    assert "model_graph.json" in kept.raw
