@@ -61,6 +61,9 @@ def _serve(request: dict[str, Any]) -> None:
         from importlib.metadata import PackageNotFoundError
 
         host.send("missing", "it is not installed" if isinstance(error, PackageNotFoundError) else str(error))
+    except UnicodeDecodeError as error:
+        problem = f"The runtime gave text that is not UTF-8: {error.object[:80]!r}."
+        host.send("error", ["InputError", f"{problem} If that is a name in the model, rename it and export again."])
     except MemoryError:
         host.send("error", ["CollectError", "There is not enough memory for this model at these shapes."])
     except KeyboardInterrupt:  # npuprof told us to stop, and knows why
