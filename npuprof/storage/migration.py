@@ -1,5 +1,7 @@
 """Bringing the tables of an earlier format version up to date, in memory. The files are never changed."""
 
+from typing import Any
+
 import pandas as pd
 
 from npuprof.capture import schema
@@ -39,7 +41,7 @@ def migrated(tables: dict[str, pd.DataFrame], version: int) -> tuple[dict[str, p
     return tables, tuple(notes)
 
 
-def _distinct(column: pd.Series) -> list[object]:
+def _distinct(column: pd.Series) -> list[Any]:
     """An extra column may hold lists, which cannot be compared, so those are all kept."""
     known = column.dropna()
     return known.tolist() if known.dtype == object else known.unique().tolist()

@@ -75,7 +75,8 @@ def _worker(given):
         binary = b"ab" * (b"\\u0000bytes" in text)
         header = len(text).to_bytes(4, "little") + len(binary).to_bytes(8, "little")
         frames.append(text if name == "stream" else header + text + binary)
-    worker_protocol.follow(GREETING + b"".join(frames))
+    if isinstance(error := worker_protocol.follow(GREETING + b"".join(frames)), Exception):
+        raise error
 
 
 OTHER_READERS = {"model": _model, "profile": _profile, "rknn-file": _container, "target": _target, "worker": _worker}
