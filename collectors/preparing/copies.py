@@ -4,12 +4,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from npuprof.collectors.host.model_files import refuse_outside_data
 from npuprof.collectors.onnxruntime.quantising import quantise_for_timing
 from npuprof.collectors.onnxruntime.settings import QuantisingSettings
 from npuprof.collectors.preparing.needs import Work, is_float_tflite
 from npuprof.collectors.preparing.tools import CONVERTER, QUANTISER, PreparingSettings
 from npuprof.errors import CollectError
 from npuprof.parsers.models import model_format_of
+from npuprof.support.files import stem_for_copies
 from npuprof.support.progress import remark
 from npuprof.support.text import well_formed
 
@@ -49,6 +51,7 @@ def prepare(model: Path, work: Work, settings: PreparingSettings, folder: Path) 
     """Do the `work` on a copy in `folder`. The model itself is never changed."""
     if work == Work.NONE:
         return Prepared(model, model)
+    refuse_outside_data(model)
     folder.mkdir(parents=True)
     if work == Work.QUANTISE and model_format_of(model) != "tflite":
         return _quantised_onnx(model, settings, folder)
@@ -58,7 +61,7 @@ def prepare(model: Path, work: Work, settings: PreparingSettings, folder: Path) 
         needed = "converted to TFLite and quantised" if work == Work.CONVERT else "quantised"
         sentences = [f"{model.name} must first be {needed}.", *missing, "`npuprof doctor` gives the exact commands."]
         raise CollectError(" ".join(sentences))
-    prepared, source, steps = Prepared(model, folder / f"{well_formed(model.stem)}.tflite"), model, []
+    prepared, source, steps = Prepared(model, folder / f"{stem_for_copies(model)}.tflite"), model, []
     if work == Work.CONVERT:
         remark(f"Converting {model.name} to TFLite")
         source = folder / "converted"
@@ -77,6 +80,6 @@ def prepare(model: Path, work: Work, settings: PreparingSettings, folder: Path) 
 
 def _quantised_onnx(model: Path, settings: PreparingSettings, folder: Path) -> Prepared:
     remark(f"Quantising {model.name}")
-    prepared = Prepared(model, folder / well_formed(model.name))
+    prepared = Prepared(model, folder / f"{stem_for_copies(model)}.onnx")
     quantising = QuantisingSettings(shape=settings.shape, timeout_s=settings.timeout_s)
     return prepared if quantise_for_timing(model, prepared.path, quantising, prepared) else Prepared(model, model)

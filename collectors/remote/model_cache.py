@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from shlex import quote
 from typing import TYPE_CHECKING
 
-from npuprof.collectors.remote.model_files import files_of
+from npuprof.collectors.host.model_files import files_of
 from npuprof.errors import CollectError
 from npuprof.support.files import file_sha256
 from npuprof.support.progress import progress_bar, remark

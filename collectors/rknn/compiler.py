@@ -59,8 +59,10 @@ def _collect(job: Job, recorder: "Recorder") -> None:
             )
     if job.chip is None:
         raise InputError("Name the chip with --target, such as rk3588, or as `base` in the target file.")
+    from npuprof.collectors.host.model_files import refuse_outside_data
     from npuprof.collectors.host.worker import started_worker
 
+    refuse_outside_data(job.model)
     with started_worker(replace(job, settings=_with_python(job.settings)), _toolkit(), recorder) as worker:
         build = worker.receive()
 

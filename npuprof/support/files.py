@@ -16,11 +16,13 @@ from typing import BinaryIO
 
 from npuprof.errors import InputError, StorageError
 from npuprof.support.inputs import is_input
+from npuprof.support.text import well_formed
 
 PathLike = str | os.PathLike[str]
 Buffer = bytes | memoryview
 DEFAULT_FOLDER = Path("npuprof-out")
 _WRITES_AHEAD = 4
+_MOST_STEM_BYTES = 160
 _PARTIAL_SUFFIX = ".partial"
 _PARTIAL_NAME_CHARACTERS = 55  # of up to four bytes each, in a name that may have 255
 _NEVER_CAPTURES = (".md", ".html", ".pdf", ".png", ".jpg", ".svg", ".py", ".sh", ".toml", ".pftrace")
@@ -29,6 +31,11 @@ _NEVER_CAPTURES = (".md", ".html", ".pdf", ".png", ".jpg", ".svg", ".py", ".sh",
 def may_be_capture(path: Path) -> bool:
     """False for the hidden files, documents, pictures and scripts that lie beside captures."""
     return not path.name.startswith(".") and path.suffix.lower() not in _NEVER_CAPTURES
+
+
+def stem_for_copies(model: Path) -> str:
+    """The start of the name of a file that is made from a model: valid text, and short enough to add to."""
+    return well_formed(model.stem).encode()[:_MOST_STEM_BYTES].decode(errors="ignore")
 
 
 def file_sha256(path: Path) -> str:

@@ -14,13 +14,13 @@ from pathlib import Path
 import pytest
 
 import npuprof
-from npuprof.collectors.agent.protocol import encode
+from npuprof.collectors.agent.protocol import GREETING, encode
 from npuprof.collectors.host import sensors, worker
+from npuprof.collectors.host.model_files import files_of
 from npuprof.collectors.host.workspace import Workspace
 from npuprof.collectors.remote import model_cache
 from npuprof.collectors.remote.board import connected
 from npuprof.collectors.remote.links import link_to
-from npuprof.collectors.remote.model_files import files_of
 from npuprof.errors import CollectError, DeadlineError, InputError
 from tests.collectors.boards import ADB, write_program
 from tests.collectors.test_rknn_runtime import library, write_model  # noqa: F401
@@ -213,7 +213,7 @@ def test_a_crash_is_told_from_a_lost_connection(device, monkeypatch, protocol):
 
 def test_a_hung_worker_is_ended_though_its_sensors_still_report(device):
     hang = "import sys,time; sys.stdout.buffer.write({!r}); sys.stdout.flush()\nwhile 1: sys.stdout.buffer.write({!r}); sys.stdout.flush(); time.sleep(0.05)"  # noqa: E501
-    (device.home / "hang.py").write_text(hang.format(worker_protocol.GREETING, encode("sensors", [1, {}])))
+    (device.home / "hang.py").write_text(hang.format(GREETING, encode("sensors", [1, {}])))
     start = (
         f'echo $$ >"$HOME/pid"; trap "" TERM; sleep 60 & echo $! >"$HOME/child"; exec {sys.executable} "$HOME/hang.py"'
     )
@@ -253,6 +253,9 @@ def test_the_cache_drops_the_model_that_was_used_longest_ago_and_mends_a_short_o
     ],
 )
 def test_each_thing_that_a_board_lacks_has_its_own_message(device, tool, script, message):
+    has_own = subprocess.run([device.tools / "sh", "-c", f"PATH= command -v {tool}"], capture_output=True).stdout
+    if has_own:
+        pytest.skip(f"this shell has its own {tool}, which no program can replace")
     device.replace_tool(tool, script) if script else (device.tools / tool).unlink()
 
     with pytest.raises(CollectError, match=message):
@@ -343,7 +346,7 @@ def test_whatever_a_worker_sends_ends_in_runs_or_in_an_error_of_ours():
     for _ in range(300):
         kind, body = dice.choice(worker_protocol.FRAMES)
         odd = encode(kind, with_one_odd_value(body, dice))
-        outcomes.add(type(worker_protocol.follow(worker_protocol.GREETING + odd + worker_protocol.FRAME_BYTES)))
+        outcomes.add(type(worker_protocol.follow(GREETING + odd + worker_protocol.FRAME_BYTES)))
 
     assert outcomes == {list, CollectError, InputError}
 
@@ -360,4 +363,4 @@ def test_what_a_board_sends_or_asks_for_is_bounded(frames, message, monkeypatch)
     monkeypatch.setattr(worker, "_BOARD_BYTES", 2**19)
     monkeypatch.setattr(worker, "_BOARD_BYTES_PER_RUN", 1)
 
-    assert message in str(worker_protocol.follow(worker_protocol.GREETING + b"".join(encode(*one) for one in frames)))
+    assert message in str(worker_protocol.follow(GREETING + b"".join(encode(*one) for one in frames)))

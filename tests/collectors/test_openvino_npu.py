@@ -258,7 +258,8 @@ def test_ctrl_c_ends_a_run_that_never_would(stand_in):
     "NPUPROF_NPU_PYTHON" not in os.environ,
     reason="set NPUPROF_NPU_PYTHON to the command of a Python that has npuprof and Intel's NPU compiler",
 )
-def test_the_real_compiler_estimates_the_sample():
+def test_the_real_compiler_estimates_the_sample(monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(SAMPLES.parent))  # Wine cannot split a list of folders at its colons
     python = [*shlex.split(os.environ["NPUPROF_NPU_PYTHON"]), "-m", "npuprof"]
     for suffix in (".xml", ".bin"):  # relative paths mean the same under Wine
         Path(f"modèle 1{suffix}").write_bytes((SAMPLES / f"model{suffix}").read_bytes())

@@ -1,5 +1,6 @@
-"""The files that make up one model, all of which a board needs."""
+"""The files that make up one model, all of which a board needs, and keeping a model from naming any others."""
 
+import os
 import re
 from collections.abc import Iterator
 from glob import escape
@@ -7,6 +8,7 @@ from mmap import ACCESS_READ, mmap
 from pathlib import Path, PurePosixPath
 
 from npuprof.errors import InputError
+from npuprof.support.text import shorten
 
 MOST_FILES = 5000
 # By the suffix of a model's main file, what the names of its other files add to its stem.
@@ -31,12 +33,33 @@ def files_of(model: Path) -> dict[str, Path]:
     return files
 
 
+def refuse_outside_data(model: Path) -> None:
+    """An ONNX file may come from anyone, and older tools read whichever file it names as its weights."""
+    if model.is_file():
+        _refuse_outside(model, set(_references(model)))
+
+
+def _refuse_outside(model: Path, names: set[str]) -> None:
+    # In Hugging Face's cache, a model and its weights are both links into one other folder.
+    own_folders = {model.parent.resolve(), model.resolve().parent}
+    for name in sorted(names):
+        path = model.parent / name.replace("\\", "/")
+        if os.path.isfile(path) and not any(map(path.resolve().is_relative_to, own_folders)):  # noqa: PTH113
+            raise InputError(
+                f"{model.name} takes its weights from {shorten(name, 100)!r}, which leads out of its folder. "
+                "If you trust that file, put a copy beside the model."
+            )
+
+
 def _named_in_onnx(model: Path) -> Iterator[Path]:
-    for name in sorted(set(_references(model))):
+    inside = set()
+    for name in set(_references(model)):
         relative = PurePosixPath(name.replace("\\", "/"))
         stays_inside = not (relative.is_absolute() or ".." in relative.parts or ":" in name or "\0" in name)
         if stays_inside and len(name) < 256 and (model.parent / relative).is_file():
-            yield model.parent / relative
+            inside.add(str(relative))
+    _refuse_outside(model, inside)  # a link can still lead out
+    return (model.parent / name for name in sorted(inside))
 
 
 def _references(model: Path) -> Iterator[str]:
