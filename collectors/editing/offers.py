@@ -13,6 +13,7 @@ from npuprof.collectors.host.tunable import EditedModel, Start
 from npuprof.collectors.host.worker import Runtime, started_worker
 from npuprof.collectors.onnxruntime.adapter.messages import NO_TELEMETRY
 from npuprof.errors import NpuprofError
+from npuprof.support.files import stem_for_copies
 from npuprof.support.settings import timeout_setting
 
 Quantising = Literal["int8", "int8_weights"]
@@ -66,7 +67,7 @@ def make_edits(
 
 
 def _model_of(job: Job, edited: Edited) -> EditedModel:
-    name = f"{job.model.stem}-{edited.suffix}"
+    name = f"{stem_for_copies(job.model)}-{edited.suffix}"
     return EditedModel(
         f"{name}.onnx",
         edited.model,

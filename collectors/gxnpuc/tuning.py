@@ -11,6 +11,7 @@ from npuprof.collectors.base import Job
 from npuprof.collectors.gxnpuc.compiler import compile_model, load_config
 from npuprof.collectors.gxnpuc.settings import CORES_OF_OPTION
 from npuprof.collectors.host.tunable import Recipe, Start, Trial, Tuner, command_line
+from npuprof.support.files import stem_for_copies
 from npuprof.support.units import format_capacity
 
 _SIZE_KEYS = ("MAX_CACHE_SIZE", "WEIGHT_CACHE_SIZE")
@@ -61,7 +62,7 @@ def _recipe(job: Job, number: int, folder: Path) -> Recipe:
     """gxnpuc takes its settings only from a config, whose paths count from the current folder."""
     config, core = load_config(job.model)
     overrides = job.settings.overrides(core)
-    name = f"{job.model.stem}-{number}.yaml"
+    name = f"{stem_for_copies(job.model)}-{number}.yaml"
     files = {name: yaml.safe_dump(config | overrides, sort_keys=False, default_flow_style=None).encode()}
     path = str((folder / name).absolute()) if overrides else job.model.name
     can_quantize = job.settings.quantize and (job.model.parent / str(config.get("IN_FEATS_FILE"))).is_file()

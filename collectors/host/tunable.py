@@ -1,10 +1,12 @@
 """What `npuprof tune` asks of a compiler or a runtime. A collector declares it as its `tuner`."""
 
 import os
+import re
 import shlex
 import subprocess
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,12 +15,14 @@ from npuprof.collectors.agent.cores import usable_cores
 from npuprof.collectors.base import Job
 from npuprof.collectors.host.transport import ThisMachine
 from npuprof.support.progress import remark
+from npuprof.support.text import printable
 
 if TYPE_CHECKING:
     from npuprof.capture import Capture
     from npuprof.collectors.host.worker import Runtime
 
 _USUAL_BOARD_CORES = 4
+_HEX = r"\x{:02x}"
 
 
 @dataclass(frozen=True)
@@ -137,7 +141,24 @@ def command_line(words: Sequence[str | Path]) -> str:
     """Quoted for this machine's shell, with paths relative to the current folder where they lie under it."""
     here = Path.cwd()
     texts = [_path_text(word, here) if isinstance(word, Path) else word for word in words]
-    return subprocess.list2cmdline(texts) if os.name == "nt" else shlex.join(texts)
+    return " ".join(map(quoted_for_windows if os.name == "nt" else _quoted, texts))
+
+
+def quoted_for_windows(word: str) -> str:
+    """Python quotes a word only if it has a space, but the shell also acts on signs such as & and ;."""
+    text = subprocess.list2cmdline([word])
+    if re.fullmatch(r"[\w\\/:.=+-]+", word) or text.startswith('"'):
+        return text
+    return subprocess.list2cmdline([f" {word}"]).replace(" ", "", 1)
+
+
+def _quoted(word: str) -> str:
+    """What cannot be shown or pasted, such as a newline or a byte that is not UTF-8, is spelled as $'\\x0a'."""
+    pieces = []
+    for is_plain, characters in groupby(word, lambda character: printable(character) == character):
+        text = "".join(characters)
+        pieces.append(shlex.quote(text) if is_plain else "$'" + "".join(map(_HEX.format, os.fsencode(text))) + "'")
+    return "".join(pieces) or "''"
 
 
 def _path_text(path: Path, here: Path) -> str:

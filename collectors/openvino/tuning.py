@@ -22,6 +22,7 @@ from npuprof.collectors.host.tunable import (
 from npuprof.collectors.openvino.adapter import Stopwatch
 from npuprof.collectors.openvino.adapter.messages import NPU_TARGET_PREFIX
 from npuprof.collectors.openvino.collecting import OPENVINO
+from npuprof.support.files import stem_for_copies
 from npuprof.support.progress import remark
 from npuprof.targets import builtin_targets
 
@@ -72,7 +73,7 @@ def _recipe(job: Job, number: int, folder: Path) -> Recipe:
         return run_recipe("openvino")(job, number, folder)
     chosen = {"INFERENCE_PRECISION_HINT": settings.precision, "INFERENCE_NUM_THREADS": settings.threads}
     config = {key: str(value) for key, value in chosen.items() if value} | settings.config
-    name = f"{job.model.stem}-{number}.json"
+    name = f"{stem_for_copies(job.model)}-{number}.json"
     shape = [] if not settings.shape else ["-shape", settings.shape if "[" in settings.shape else f"[{settings.shape}]"]
     options = ["-d", "CPU", "-hint", "none", "-nireq", str(job.jobs), *shape, "-load_config", folder / name]
     return Recipe(

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
@@ -10,6 +12,7 @@ from npuprof.collectors.agent import InputError
 from npuprof.collectors.onnxruntime.adapter.providers import CPU, Provider
 from npuprof.collectors.onnxruntime.adapter.runtime import VERSION, explained, ort
 
+_UNDECODED_BYTE = re.compile(r"[\udc80-\udcff]")  # as Python keeps it in a file's name
 _LEVELS = {"none": "DISABLE_ALL", "basic": "ENABLE_BASIC", "extended": "ENABLE_EXTENDED", "all": "ENABLE_ALL"}
 
 
@@ -40,11 +43,22 @@ def record_assignment(options: ort.SessionOptions) -> None:
     options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
 
 
+class _PathOfBytes(os.PathLike):
+    """ONNX Runtime refuses a str whose bytes are not UTF-8, and takes plain bytes for the model itself."""
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+
+    def __fspath__(self) -> bytes:
+        return os.fsencode(self._path)
+
+
 def open_session(
     model: str | bytes, name: str, options: ort.SessionOptions, provider: Provider
 ) -> ort.InferenceSession:
     """Load and compile a model. `name` is for messages."""
     listed: list[Any] | None = [CPU]
+    source = _PathOfBytes(model) if isinstance(model, str) and _UNDECODED_BYTE.search(model) else model
     with explained(f"ONNX Runtime cannot load {name}", kind=InputError):
         if provider.devices:
             options.add_provider_for_devices(provider.devices, provider.options)
@@ -52,7 +66,7 @@ def open_session(
         elif not provider.unavailable:
             listed = [(provider.name, provider.options)] + [CPU] * (provider.name != CPU)
         # Left to itself, it answers a provider's error by starting again on the CPU, and the reason is lost.
-        return ort.InferenceSession(model, options, providers=listed, enable_fallback=0)
+        return ort.InferenceSession(source, options, providers=listed, enable_fallback=0)
 
 
 def describe_session(session: ort.InferenceSession, requested: str, unavailable: str | None = None) -> dict[str, Any]:
