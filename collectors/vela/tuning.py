@@ -22,6 +22,7 @@ from npuprof.collectors.vela.settings import (
     read_config,
     section_names,
 )
+from npuprof.support.files import stem_for_copies
 from npuprof.support.units import format_capacity
 from npuprof.targets import builtin_targets
 
@@ -142,7 +143,7 @@ def _edited_models(start: Start) -> list[EditedModel]:
         steps.append((edits.channels_last, "nhwc", "NHWC input"))
     if "wasted_bursts" in start.causes:
         steps.append((edits.pad_channels, "padded", "padded input"))
-    models = [EditedModel(start.job.model.name, data, "", "")]
+    models = [EditedModel(f"{stem_for_copies(start.job.model)}.tflite", data, "", "")]
     made: list[str] = []
     for apply, suffix, change in steps:
         if edit := apply(models[-1].data):

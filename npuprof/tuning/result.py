@@ -16,6 +16,7 @@ from npuprof.storage import profiles
 from npuprof.storage.folders import claimed_folder
 from npuprof.storage.ownership import own_path
 from npuprof.support.files import PathLike, new_file, writing
+from npuprof.support.text import well_formed
 from npuprof.support.units import format_capacity, format_share
 from npuprof.tuning.points import WORTHWHILE, Limits, Measure, Point, Tolerance, choose, pareto_front
 from npuprof.tuning.search import caller_ns, settings_of
@@ -235,7 +236,7 @@ class Tuning:
             "problem": point.problem,
             "target": trial.chip or target.name,
             "settings": settings_of(trial),
-            "model_file": str((self.path or Path()) / trial.model.file_name) if trial.model else None,
+            "model_file": well_formed(str((self.path or Path()) / trial.model.file_name)) if trial.model else None,
             "caller": (trial.model.caller or None) if trial.model else None,
             "caveat": point.caveat,
             "command": self._recipe_of(point).command,
