@@ -43,7 +43,10 @@ def read_frame(stream: IO[bytes]) -> tuple[str, Any]:
     """The next frame's kind and body. Raises `EOFError` if the stream ends first."""
     json_bytes, binary_bytes = _HEADER.unpack(_read_exactly(stream, _HEADER.size))
     if json_bytes > MAX_JSON_BYTES or binary_bytes > MAX_BINARY_BYTES:
-        raise ProtocolError(f"it claims {json_bytes + binary_bytes:,} bytes, which is over the limit")
+        raise ProtocolError(
+            f"it claims {json_bytes:,} bytes of JSON and {binary_bytes:,} of data, which is over the limit of "
+            f"{MAX_JSON_BYTES >> 20} MiB and {MAX_BINARY_BYTES >> 30} GiB"
+        )
     text, binary, taken = _read_exactly(stream, json_bytes), _read_exactly(stream, binary_bytes), 0
 
     def restored(fields: dict[str, Any]) -> Any:

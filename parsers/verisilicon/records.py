@@ -34,7 +34,8 @@ def read_records(lines: Lines) -> pd.DataFrame:
             "those of one. Run the model on a single core."
         )
     counters = lines.matching(_COUNTER, "number", "value")
-    kinds = pd.Index(_COUNTERS).get_indexer(counters["counter"])
+    codes, names = pd.factorize(counters.pop("counter"))
+    kinds = pd.Index(_COUNTERS).get_indexer(names)[codes]
     width = len(_COUNTERS) - int(not (kinds == len(_COUNTERS) - 1).any())
     # A terminal's scrollback may start within a record, and a log that was cut may end within one.
     first = min(width - kinds[0], len(kinds)) % width if len(kinds) else 0

@@ -5,6 +5,8 @@ import json
 import pytest
 
 from benchmarks.large_files import layer_name, logs, time_us, traces
+from npuprof.parsers.base import SourceFile
+from npuprof.parsers.kit import lines
 from tests.parsers.test_growth import read
 
 LAYERS, RUNS = 8, 3
@@ -47,3 +49,12 @@ def test_each_qhas_file_has_its_own_clock_cores_and_names():
     assert ops["start_cycles"][::LAYERS].tolist() == [0, 0]
     assert ops["critical_cycles"].tolist() == ops["cycles"].tolist()
     assert ops["shape"][LAYERS] == "4 x (1,8,40,16), reading 20,480 B"
+
+
+@pytest.mark.parametrize("piece_length", [1, 3, 100])
+def test_lines_keep_their_numbers_wherever_a_log_is_cut_into_pieces(piece_length, monkeypatch):
+    monkeypatch.setattr(lines, "_PIECE_LENGTH", piece_length)
+    log = lines.Lines(SourceFile("log", b"n=1\n\nnothing\nn=\x0022\n\n\nn=333\n"), 100)
+    assert len(log) == 8
+    assert log.matching(r"n=(?P<n>\d+)$", "n")["n"].to_dict() == {1: 1, 4: 22, 7: 333}
+    assert log.matching(r"m=(?P<m>\d+)", "m").empty
