@@ -167,8 +167,8 @@ def _runs(counts: pd.DataFrame, wanted: str | None, name: str) -> pd.DataFrame:
         for number, group in enumerate(groups[:8], 1)
     )
     raise InputError(
-        f"{name} holds {len(groups)} kinds of job ({listed}). Choose one with --set job=NUMBER. If they are the "
-        "partitions of one model, and each ran equally often, add them up with --set job=all."
+        f"{name} holds {kinds.max() + 1} kinds of job ({listed}). Choose one with --set job=NUMBER. If they are "
+        "the partitions of one model, and each ran equally often, add them up with --set job=all."
     )
 
 
@@ -213,9 +213,7 @@ FORMATS = (
         "ethos-u-pmu",
         "an Ethos-U's counters, in the log of Arm's evaluation kit, ExecuTorch, Zephyr or the i.MX 93",
         parse,
-        recognises=lambda file: (
-            b"\0" not in file.head[:64] and SIGNATURE.search(file.data, 0, _SEARCHED_BYTES) is not None
-        ),
+        recognises=lambda file: b"\0" not in file.head[:64] and SIGNATURE.is_in(bytes(file.content[:_SEARCHED_BYTES])),
         settings=PmuSettings,
         priority=1,
     ),

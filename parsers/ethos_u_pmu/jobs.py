@@ -5,11 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from npuprof.errors import InputError
+from npuprof.parsers.kit.signature import Signature
 
 MAX_JOBS = 1_000_000
-SIGNATURE = re.compile(
+SIGNATURE = Signature(
     rb"NPU (?:ACTIVE|TOTAL)(?: cycles)?\s*:\s*\d|ethosu_pmu_cycle_cntr\s*:|Ethos-u cycle counter\s*:|PMUs\s*:\s*\[",
-    re.IGNORECASE,
+    *(b"npu active", b"npu total", b"ethos", b"pmus"),
+    flags=re.IGNORECASE,
 )
 
 _COUNT = r"\s*(\d{1,15})(?!\d|[,.]\d)"  # so that 404,973 is not read as 404

@@ -5,13 +5,16 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from npuprof.parsers.base import Format, SourceFile
+from npuprof.parsers.kit.signature import Signature
 
 if TYPE_CHECKING:
     from npuprof.capture import Capture
 
-_COUNTERS = re.compile(rb"layer.?name\W{1,9}exec.?status\W|exec.?status\W{1,9}layer.?(name|type)", re.IGNORECASE)
-_PRINTED = re.compile(rb"(?:EXECUTED|NOT_RUN|OPTIMIZED_OUT).{1,60}layerType:")
-_SUMMARY = re.compile(rb'^"?latency \(ms\)"?[;,\t]', re.IGNORECASE | re.MULTILINE)
+_COUNTERS = Signature(
+    rb"layer.?name\W{1,9}exec.?status\W|exec.?status\W{1,9}layer.?(name|type)", b"status", flags=re.IGNORECASE
+)
+_PRINTED = Signature(rb"(?:EXECUTED|NOT_RUN|OPTIMIZED_OUT).{1,60}layerType:", b"layertype:")
+_SUMMARY = Signature(rb'^"?latency \(ms\)"?[;,\t]', b"latency (ms)", flags=re.IGNORECASE | re.MULTILINE)
 
 
 def is_graph(file: SourceFile) -> bool:
@@ -31,7 +34,7 @@ FORMATS = (
         "OpenVINO on the CPU: benchmark_app's executed graph, CSV reports or console output",
         _parse,
         recognises=lambda file: (
-            is_graph(file) or any(mark.search(file.head) for mark in (_COUNTERS, _PRINTED, _SUMMARY))
+            is_graph(file) or any(mark.is_in(file.head) for mark in (_COUNTERS, _PRINTED, _SUMMARY))
         ),
     ),
 )

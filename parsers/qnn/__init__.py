@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from npuprof.parsers.base import Format, SourceFile
+from npuprof.parsers.kit.signature import Signature
 from npuprof.support.settings import setting
 
 if TYPE_CHECKING:
@@ -13,14 +14,20 @@ if TYPE_CHECKING:
 
 # Each kind of file, by what its first bytes hold. The first that fits decides.
 _SIGNATURES = {
-    "summary": re.compile(rb'"artifact_type"\s*:\s*"QHAS"|"htp_op_instances"\s*:|"htp_overall_summary"\s*:'),
-    "timeline": re.compile(rb'"artifact_type"\s*:\s*"OP_TRACE"|"HTP Op Type"\s*:'),
-    "op trace": re.compile(rb'"(?:subgraph|soc)_traces"\s*:'),
-    "events": re.compile(
-        rb"unit.of.measurement\W.{0,200}identifier|identifier.{0,200}unit.of.measurement\W", re.IGNORECASE
+    "summary": Signature(
+        rb'"artifact_type"\s*:\s*"QHAS"|"htp_op_instances"\s*:|"htp_overall_summary"\s*:', b'"qhas"', b'"htp_o'
     ),
-    "viewer text": re.compile(rb"(?:Accelerator|QNN) \(execute\) time(?: \(cycles\))?\s*:\s*\d", re.IGNORECASE),
-    "log": re.compile(rb"DDR bandwidth summary|\bQnnLogging\]|qnn_execution_provider\.cc:"),
+    "timeline": Signature(rb'"artifact_type"\s*:\s*"OP_TRACE"|"HTP Op Type"\s*:', b"op_trace", b"htp op type"),
+    "op trace": Signature(rb'"(?:subgraph|soc)_traces"\s*:', b"_traces"),
+    "events": Signature(
+        rb"unit.of.measurement\W.{0,200}identifier|identifier.{0,200}unit.of.measurement\W",
+        b"measurement",
+        flags=re.IGNORECASE,
+    ),
+    "viewer text": Signature(
+        rb"(?:Accelerator|QNN) \(execute\) time(?: \(cycles\))?\s*:\s*\d", b"(execute) time", flags=re.IGNORECASE
+    ),
+    "log": Signature(rb"DDR bandwidth summary|\bQnnLogging\]|qnn_execution_provider\.cc:", b"ddr bandwidth", b"qnn"),
 }
 
 
@@ -33,7 +40,7 @@ class QnnSettings:
 
 def kind_of(file: SourceFile) -> str | None:
     """Which of QNN's files this is, if any."""
-    return next((kind for kind, signature in _SIGNATURES.items() if signature.search(file.head)), None)
+    return next((kind for kind, signature in _SIGNATURES.items() if signature.is_in(file.head)), None)
 
 
 def _parse(files: Sequence[SourceFile], settings: QnnSettings) -> "Capture":

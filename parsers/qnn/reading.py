@@ -43,7 +43,8 @@ def parse_files(files: Sequence[SourceFile], graph: int | None) -> Capture:
         raise InputError(f"{event_files[0].name} records no inference. Run the model with profiling_level=detailed.")
     else:
         raise InputError(f"{files[0].name} has no DDR summary, which QNN logs only at log severity 0.")
-    unused = [file.name for file in files if file not in used]
+    identities = set(map(id, used))
+    unused = [file.name for file in files if id(file) not in identities]
     notes = [f"{used[0].name} says more than {', '.join(unused)}, which went unused."] if unused else []
     return replace(capture, notes=(*capture.notes, *notes))
 

@@ -67,12 +67,6 @@ class Timeline:
     name_cores: bool = False
 
 
-def task_ops(rows: Sequence[Task], units: Mapping[tuple[int, int], str]) -> pd.DataFrame:
-    """The `ops` of one run, with each one's `qnn_op` and `data`."""
-    ops = timeline_ops([Timeline(rows, units)])
-    return ops.drop(columns="run_id").rename(columns={"layer": "qnn_op"})
-
-
 def timeline_ops(timelines: Sequence[Timeline]) -> pd.DataFrame:
     """The `ops` of a run for each timeline, with each one's `data`. All runs are worked out together."""
     runs = [sorted(timeline.tasks, key=attrgetter("start_cycle")) for timeline in timelines]

@@ -31,9 +31,10 @@ def role_by_head(file: SourceFile) -> Role | None:
         return "database"
     if plans.SIGNATURE in file.head[:64]:
         return "plan"
-    if SUMMARY_HEADER.search(head):
+    lower = head.lower()  # every file is tried, and plain words are found many times faster than a pattern
+    if "accelerator_configuration" in lower and SUMMARY_HEADER.search(head):
         return "summary"
-    if PER_LAYER_HEADER.search(head):
+    if "nng operator" in lower and PER_LAYER_HEADER.search(head):
         return "per-layer table"
     return "log" if b"\0" not in file.head and logs.SIGNATURE.search(file.head) else None
 
