@@ -5,10 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from npuprof.errors import InputError
 from npuprof.parsers.onnxruntime.events import Events
 
 NODE_SUFFIX = "_kernel_time"
 NONE = -1  # in place of a run or a parent
+MAX_NESTING = 100  # of nodes inside nodes; ONNX itself allows about a third of this
 
 
 @dataclass(frozen=True)
@@ -49,15 +51,20 @@ def _runs_of(runs: pd.DataFrame, start_us: np.ndarray, thread: np.ndarray) -> tu
     run_end = run_start + runs["duration_us"].to_numpy() + 1  # both figures were rounded down
 
     def enclosing(candidates: np.ndarray, instants: np.ndarray) -> np.ndarray:
-        latest = np.append(candidates, NONE)[np.searchsorted(run_start[candidates], instants, "right") - 1]
-        return np.where(instants <= np.append(run_end, 0)[latest], latest, NONE)
+        latest = np.searchsorted(run_start[candidates], instants, "right") - 1
+        return np.where((latest >= 0) & (instants <= run_end[candidates[latest]]), candidates[latest], NONE)
 
     run, tangled = np.full(len(thread), NONE), np.zeros(len(runs), bool)
+    if runs.empty:
+        return run, tangled
     runs_on = runs.groupby("thread").indices
     for own, nodes in pd.Series(thread).groupby(thread).indices.items():
-        run[nodes] = enclosing(runs_on.get(own, np.arange(len(runs))), start_us[nodes])
+        if own in runs_on:
+            run[nodes] = enclosing(runs_on[own], start_us[nodes])
+    elsewhere = ~np.isin(thread, run_thread)
+    run[elsewhere] = enclosing(np.arange(len(runs)), start_us[elsewhere])
     # In parallel mode nodes run on threads of their own, so only the time can say whose they are.
-    if len(runs) and not np.isin(thread[run != NONE], run_thread).all():
+    if (run[elsewhere] != NONE).any():
         overlaps_earlier = run_start[1:] < np.maximum.accumulate(run_end)[:-1] - 1
         tangled = np.r_[False, overlaps_earlier] | np.r_[run_start[1:] < run_end[:-1] - 1, False]
     return run, tangled
@@ -87,7 +94,10 @@ def _parents(start: np.ndarray, end: np.ndarray, thread: np.ndarray) -> np.ndarr
     parent = np.full(len(start), NONE)
     holders = np.flatnonzero((start[1:] < end[:-1]) & (thread[1:] == thread[:-1]))
     # Each pass finds the outermost holders that are left, so there are as many passes as levels of nesting.
+    depth = 0
     while len(holders):
+        if (depth := depth + 1) > MAX_NESTING:
+            raise InputError(f"The profile's nodes lie over {MAX_NESTING} deep inside one another, which is the limit.")
         reach = pd.Series(end[holders]).groupby(thread[holders]).cummax().to_numpy()
         is_outer = np.r_[True, (start[holders[1:]] >= reach[:-1]) | (thread[holders[1:]] != thread[holders[:-1]])]
         outer, holders = holders[is_outer], holders[~is_outer]

@@ -15,6 +15,7 @@ from npuprof.parsers.base import SourceFile, raw_files
 from npuprof.parsers.kit.columns import owners, relabel, to_labels
 from npuprof.parsers.kit.names import unique_names
 from npuprof.parsers.kit.precisions import numpy_name
+from npuprof.parsers.kit.runs import check_repeats
 from npuprof.parsers.openvino_cpu.counter_tables import Counter, Counters, read_counters, read_latency_ns, without_setup
 from npuprof.parsers.openvino_cpu.graph import read_graph
 from npuprof.parsers.openvino_cpu.remedies import REMEDIES
@@ -72,14 +73,16 @@ def _from_graph(file: SourceFile, counters: Counters | None, runs: dict[str, Any
     duration_ns = [[1000 * (node.mean_us or 0) for node in tables.nodes]]
     if counters and not counters.is_printed:
         duration_ns, names = [], [node.name for node in tables.nodes]
+        check_repeats(len(names), len(counters.requests), "Listing the graph for each request", "Give the graph alone.")
+        known, distinct_names = set(names), unique_names(names)
         for request in counters.requests:
             ran = [counter for counter in request if counter.duration_ns is not None]
-            if strangers := {counter.name for counter in ran} - set(names):
+            if strangers := {counter.name for counter in ran} - known:
                 raise InputError(
                     f"{counters.file.name} is not from the same run as {file.name}: it has {min(strangers)}."
                 )
             by_name = dict(zip(unique_names(c.name for c in ran), (c.duration_ns or 0 for c in ran), strict=True))
-            duration_ns.append([by_name.get(name, 0) for name in unique_names(names)])
+            duration_ns.append([by_name.get(name, 0) for name in distinct_names])
     run_ids = np.arange(len(duration_ns))
     ops = tables.ops(run_ids, np.zeros_like(run_ids), {"duration_ns": np.array(duration_ns, np.int64)})
     capture = tables.header(_model_name(file), "measured", runs=runs, ops=ops)

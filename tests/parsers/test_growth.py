@@ -111,9 +111,12 @@ def test_repeated_ops_are_limited(monkeypatch):
         trace = json.loads(traces.intel_trace(4, 1)["run0.json"])
         return read({"run.json": json.dumps(trace | {"workpoint": {"status": "SIM"}, "npuprof": {"batch": batch}})})
 
+    def openvino(requests):
+        return read(models.openvino_graph(4, 1) | logs.openvino_counters(1, requests))
+
     assert ryzen_ai(3).ops["kind"].tolist() == (["compute"] * 2 + ["host"] * 3) * 4
-    assert len(intel(3).ops) == 12
-    for make in (ryzen_ai, intel):
+    assert len(intel(3).ops) == len(openvino(3).ops) == 12
+    for make in (ryzen_ai, intel, openvino):
         with pytest.raises(InputError, match="makes 16 ops, and the limit is 12"):
             make(4)
 
@@ -139,3 +142,24 @@ def test_a_target_file_is_limited(tmp_path):
     path.write_text("a" + ".a" * 16 * 1024)
     with pytest.raises(InputError, match="over the limit of 32 KiB"):
         profile.with_target(path)
+
+
+def test_the_nesting_of_onnx_runtimes_nodes_is_limited():
+    def profile(depth):
+        common = {"pid": 1, "tid": 1, "ph": "X", "args": {"op_name": "If", "provider": "CPUExecutionProvider"}}
+        events = [
+            {"cat": "Node", "name": f"n{level}_kernel_time", "ts": 10 + level, "dur": 900 - 2 * level, **common}
+            for level in range(depth, -1, -1)
+        ]
+        whole = {"cat": "Session", "name": "model_run", "ts": 1, "dur": 1000, **common}
+        return read({"profile.json": json.dumps([*events, whole])})
+
+    assert profile(100).ops["duration_ns"].sum() == 900_000
+    with pytest.raises(InputError, match="over 100 deep"):
+        profile(101)
+
+
+def test_every_kind_of_job_is_counted_in_the_message():
+    log = "".join(f"NPU TOTAL: 9\nNPU AXI0_RD_DATA_BEAT_RECEIVED: {round(100 * 1.2**kind)}\n" for kind in range(70))
+    with pytest.raises(InputError, match="holds 70 kinds of job"):
+        read({"uart.log": log})
