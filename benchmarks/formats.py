@@ -9,9 +9,8 @@ import io
 import json
 import re
 import struct
-import subprocess
-import sys
 import tempfile
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -22,9 +21,10 @@ import pandas as pd
 from ai_edge_litert import schema_py_generated as tflite_schema
 
 import npuprof
-from benchmarks.harness import ROOT, Row, seconds, side_by_side
+from benchmarks.harness import Row, peak_bytes, seconds, side_by_side
 from benchmarks.large_files import Files, compiles, logs, models, traces
 from npuprof.parsers import formats
+from npuprof.support.units import format_bytes
 from tests.parsers import intel_files
 
 GOAL = 12  # times as long, for ten times the input
@@ -114,8 +114,13 @@ def _take_apart(case: _Case, paths: list[Path]) -> None:
         (_CSV if path.suffix == ".csv" else case.floor).read(path.read_bytes())
 
 
-def _report(paths: list[Path]) -> None:
-    subprocess.run([sys.executable, "-m", "npuprof", "report", *paths], capture_output=True, check=True, cwd=ROOT)
+def _report(paths: list[Path]) -> int:
+    """Run `npuprof report` in a fresh Python, and give its peak memory in bytes."""
+    words = ["npuprof", "report", *map(str, paths)]
+    return peak_bytes(
+        f"import sys; from npuprof.cli import main; sys.argv = {words!r}\n"
+        "try: main()\nexcept SystemExit as stop: assert stop.code == 0"
+    )
 
 
 def _row(case: _Case) -> Row:
@@ -125,17 +130,20 @@ def _row(case: _Case) -> Row:
         larger = {axis: _written(case, Path(folder), *size) for axis, size in sizes.items() if getattr(case, axis) > 1}
         _analyse(usual)
         usual_s = min(seconds(partial(_analyse, usual)) for _ in range(_REPEATS))
-        command_s = seconds(partial(_report, usual))
+        start_s, usual_bytes = time.perf_counter(), _report(usual)
+        command_s = time.perf_counter() - start_s
+        larger_bytes = _report(next(iter(larger.values())))
         pairs = {
             axis: side_by_side(partial(_analyse, paths), partial(_take_apart, case, paths), _REPEATS)
             for axis, paths in larger.items()
         }
     counts = " and ".join(f"{getattr(case, axis):,} {axis}" for axis in pairs)
     grown = "; ".join(f"ten times the {axis}: {pair}" for axis, pair in pairs.items())
+    memory = f"{format_bytes(usual_bytes)}, or {format_bytes(larger_bytes)} with ten times the {next(iter(larger))}"
     return Row(
         work=f"`{case.format}`: {case.files}, with {counts}",
         baseline=case.floor.name,
-        result=f"{1000 * usual_s:.0f} ms, and {command_s:.2f} s as a command; {grown}",
+        result=f"{1000 * usual_s:.0f} ms, and {command_s:.2f} s as a command; {grown}; the command takes {memory}",
         goal=f"ten times the input takes {GOAL} times as long, or less",
         met=all(pair.ours_s <= GOAL * usual_s for pair in pairs.values()),
     )
