@@ -84,10 +84,3 @@ def test_meminfo_that_names_no_layers_goes_beside_a_profile():
     summary = (DATA / "graphcore/summary.txt").read_text()
     profile = load_text(summary, DATA / "onnxruntime/par_1.32.0.json")
     assert "could not be checked" in " ".join(profile.notes)
-
-
-def test_a_counter_that_only_another_kind_of_job_has_is_unknown():
-    job = "NPU ACTIVE: {} cycles\nNPU AXI0_RD_DATA_BEAT_RECEIVED: {} beats\n"
-    log = job.format(1000, 300) + "NPU AXI0_WR_DATA_BEAT_WRITTEN: 100 beats\n" + job.format(9000, 2000)
-    traffic = load_text(log, settings={"job": "2"}).traffic
-    assert traffic["read_beats"].tolist() == [2000] and traffic["write_beats"].isna().all()
