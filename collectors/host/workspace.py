@@ -17,8 +17,12 @@ from typing import Any
 from npuprof.collectors.host import janitor
 from npuprof.errors import CollectError, DeadlineError
 from npuprof.storage.claiming import clear_away
+from npuprof.support.progress import remark
+from npuprof.support.units import format_bytes
 
 Command = Sequence[str | os.PathLike[str]]
+_FULL_BYTES = 2**20
+_LOW_BYTES = 64 * 2**20  # a tool that fails may first delete the large file that did not fit
 
 # A group of its own lets us end a tool's children too, and keeps the terminal's Ctrl-C for us to handle.
 _OWN_GROUP: dict[str, Any]
@@ -71,7 +75,8 @@ class Workspace:
         )
         return self
 
-    def __exit__(self, *exception: object) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        self._explain_full_disk(error)
         for pid in self._running.copy():
             janitor.kill_tree(pid)
         try:
@@ -146,6 +151,20 @@ class Workspace:
             yield
         finally:
             self._tell_janitor(f"-{pid}")
+
+    def _explain_full_disk(self, error: BaseException | None) -> None:
+        """Tools seldom say that this is why they failed, and some leave a file cut short and go on."""
+        with suppress(OSError):
+            free_bytes = shutil.disk_usage(self.path).free
+            sentence = (
+                f"The temporary folder {self.path.parent} has only {format_bytes(free_bytes)} free, which may be too "
+                "little. Free some space, or set TMPDIR to a folder on another disk."
+            )
+            if not isinstance(error, Exception):
+                if free_bytes < _FULL_BYTES:
+                    remark(sentence)
+            elif free_bytes < _LOW_BYTES and sentence not in getattr(error, "__notes__", ()):
+                error.add_note(sentence)
 
     def _tell_janitor(self, line: str) -> None:
         assert self._janitor.stdin

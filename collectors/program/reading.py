@@ -62,7 +62,8 @@ def read_journal(
     names = dict(zip(tracks, _model_names([chosen[track] for track in tracks]), strict=True))
     wall_time = _wall_time_table(split, names, span_names, end_ns - start_ns)
     spans, loading = _spans(records, span_names, start_ns), records.earliest((LOADING,))
-    problems = [f"npuprof could not record everything: {text}." for text in read_texts(folder, ".problem").values()]
+    reasons = {text or "there was no room to write down why" for text in read_texts(folder, ".problem").values()}
+    problems = [f"npuprof could not record everything: {reason}." for reason in sorted(reasons)]
     peaks = _PeakFinder(folder, workspace)
 
     models = []

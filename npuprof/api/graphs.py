@@ -11,6 +11,7 @@ from npuprof.collectors.agent import Port
 from npuprof.collectors.host.shapes import by_port, settle_shapes, shape_setting
 from npuprof.errors import InputError, NpuprofError, StorageError
 from npuprof.parsers.models import MismatchError, is_compiled, model_format, model_format_of, open_model, parse_model
+from npuprof.storage.ownership import part_files
 from npuprof.support.inputs import note_input
 from npuprof.support.progress import remark
 from npuprof.support.settings import build_settings, setting_name
@@ -96,7 +97,7 @@ class ModelOfRun:
 
     def add_to_profile(self, folder: Path) -> None:
         """Save a streamed profile again with the graph, now that its ops are all there."""
-        if not self._path:
+        if not self._path or part_files(folder):  # parts remain if there was no room to join them
             return
         from npuprof.storage import profiles
 

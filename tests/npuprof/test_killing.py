@@ -1,5 +1,6 @@
 """Whenever a command is stopped, what is on disk is whole or says that it is not, and the command works again."""
 
+import errno
 import itertools
 import os
 import shutil
@@ -7,6 +8,7 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -14,6 +16,7 @@ import npuprof
 from npuprof import NpuprofError
 from npuprof.api import compare
 from npuprof.collectors.host.worker import Worker
+from npuprof.collectors.host.workspace import Workspace
 from npuprof.storage.claiming import clear_away
 from tests.collectors.test_ssh import write_onnx
 from tests.npuprof.test_ownership import files_in, files_of, profile
@@ -122,6 +125,16 @@ def test_a_killed_recording_is_saved_beside_the_old_profile_and_leaves_nothing_r
     wait_until(lambda: not any(scratch.glob("npuprof-*")) and not is_running(program))
     kept = npuprof.load("p/npuprof-unfinished")
     assert (len(kept.runs), kept.captured.stopped_early, layer_in("p")) == (7, True, "old")
+
+
+def test_a_failure_names_a_temporary_folder_that_is_full(monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=4000))
+
+    with pytest.raises(OSError, match="No space") as failure, Workspace(), Workspace():
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    (note,) = failure.value.__notes__
+    assert "has only 4 kB free" in note.replace(".00", "")
 
 
 def test_a_second_ctrl_c_does_not_cost_a_recording(monkeypatch):
