@@ -16,6 +16,7 @@ MAX_NUMBER = 2**53
 
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")  # Vela copies these from tensor names as they are
 _HEXADECIMAL = re.compile(r"(?:0x)?[0-9a-f]{1,13}", re.IGNORECASE)
+_ROW_START = re.compile(r'"?\d++"?,')
 _DECIMAL_COMMA = re.compile(r"-?\d++,\d++(?:[eE][+-]?\d++)?")
 _THOUSANDS, _THOUSANDS_POINTS = (re.compile(rf"[1-9]\d{{0,2}}(?:{mark}\d{{3}})+") for mark in (",", r"\."))
 # A line that has this column; the group is its separator.
@@ -108,10 +109,27 @@ class Database:
         header, *rows = [line.replace('"', "").split(",") for line in lines] or [[]]
         if "name" in header:
             before = header.index("name")
-            rows = [_with_name(line, before, len(header) - before - 1) for line in lines[1:]]
+            after = len(header) - before - 1
+            rows = [_with_name(line, before, after) for line in _whole_rows(lines[1:], after)]
         elif "ifm_memory" in header:
             rows = [_realigned(row, header) for row in rows]
         return Table(f"The table {name} of {self.name}", header, rows)
+
+
+def _whole_rows(lines: list[str], after: int) -> list[str]:
+    """A name may hold a line break, so a row goes on until the name closes, with `after` numbers behind it."""
+    rows: list[list[str]] = []
+    for line in lines:
+        if rows and not _ROW_START.match(line) and not _ends_a_row(rows[-1][-1], after):
+            rows[-1].append(line)
+        else:
+            rows.append([line])
+    return ["\n".join(pieces) for pieces in rows]
+
+
+def _ends_a_row(line: str, after: int) -> bool:
+    name, *cells = line.rsplit(",", after)
+    return name.endswith('"') and len(cells) == after and all(cell.strip('"').isdecimal() for cell in cells)
 
 
 def _with_name(line: str, before: int, after: int) -> list[str]:

@@ -55,3 +55,12 @@ def test_doubled_carriage_returns_make_no_blank_lines():
     Path("vela.log").write_bytes((folder / "vela.log").read_bytes().replace(b"\n", b"\r\r\n"))
     ops = npuprof.load("vela.log", *folder.glob("*.csv")).ops
     assert ops["fallback_reason"].notna().any() and ops.equals(npuprof.load(folder).ops)
+
+
+def test_a_name_in_velas_database_may_hold_a_line_break():
+    path = ROOT / "samples/captures/vela/model_debug.xml"
+    plain = npuprof.load(path).ops
+    name = plain["name"][0]
+    ops = load_text(path.read_text().replace(f'"{name}"', '"first\nsecond, third"'), name="model_debug.xml").ops
+    assert ops["name"][0] == "first\nsecond, third"
+    assert ops["cycles"].equals(plain["cycles"])
