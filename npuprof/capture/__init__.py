@@ -96,6 +96,8 @@ def make_capture(
     """
     checked_runs, checked_ops = conform_runs(runs, ops)
     checked_memories = schema.conform("memories", memories)
+    if checked_memories["memory"].hasnans:
+        raise InputError("A memory has no name; every memory needs one.")
     if checked_memories["memory"].duplicated().any():
         raise InputError("The same memory is described twice.")
     return Capture(

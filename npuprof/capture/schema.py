@@ -193,7 +193,8 @@ def _check_range(numbers: np.ndarray, label: str) -> None:
     if (lowest := numbers.min()) < 0:
         raise InputError(f"{label} holds {lowest}, and cannot be negative. Leave an unknown value empty.")
     # Analysis adds these up in 64 bits, which must not wrap.
-    reach = numbers.max() if label.partition(".")[2] in _POSITIONS else numbers.sum(dtype=float)
+    with np.errstate(over="ignore"):
+        reach = numbers.max() if label.partition(".")[2] in _POSITIONS else numbers.sum(dtype=float)
     if not reach < MAX_TOTAL:
         raise InputError(
             f"{label} reaches {reach:.3g}, over the limit of 2^62. The source is damaged, or in another unit."
