@@ -91,7 +91,8 @@ class _Records:
             hint = f"Try --format {other.format}." if len(file.data) % other.size_bytes == 0 else "Capture it again."
             raise InputError(
                 f"{file.name} ({len(file.data):,} bytes) is not an array of {self.layout.size_bytes}-byte "
-                f"{self.layout.format} records: record {record + 1} has no name, or values that cannot be. {hint}"
+                f"{self.layout.format} records: record {record + 1} has no name, or values that cannot be, such as a "
+                f"time of over an hour. {hint}"
             )
 
     def runs(self) -> pd.DataFrame:
