@@ -111,7 +111,7 @@ def record_command(
             with recording.keeping_errors():
                 read = stack.captures if on is None else partial(captures_from_board, stack, on_board)
                 _read_log(recording, read, SourceFile(f"{name}.log", ended.log), request, is_cut=ended.is_log_cut)
-        recording.finish(request, was_interrupted=ended.was_interrupted or bool(heard))
+        recording.finish(request, was_interrupted=ended.was_interrupted or bool(heard), is_complete=not ended.status)
     if not (recording.profiles or recording.notes):
         recording.notes.append(f"{name} printed no {stack.name} profile. {stack.if_silent}" if stack else _NOTHING_RAN)
     return recording

@@ -59,8 +59,13 @@ def record(
             recorder = Recorder(str(workspace.path), chosen.profiled_runs)
             recording.keep_if_killed(workspace, request)
         start_ns, process = time.perf_counter_ns(), os.getpid()
+        is_complete = False
         try:
             yield recording
+            is_complete = True
+        except SystemExit as ending:
+            is_complete = not ending.code
+            raise
         except KeyboardInterrupt:
             was_interrupted = True
             raise
@@ -75,7 +80,7 @@ def record(
                     elif recorder:
                         epoch_ns = recorder.journal.epoch_ns
                         recording.read_journal(workspace, start_ns + epoch_ns, end_ns + epoch_ns, request)
-                recording.finish(request, was_interrupted=was_interrupted or bool(heard))
+                recording.finish(request, was_interrupted=was_interrupted or bool(heard), is_complete=is_complete)
                 stack.close()
 
 

@@ -151,7 +151,7 @@ class Recording:
         """If this process dies from now on, another saves what the workspace's journal holds, where that was asked."""
         if request.output:
             output = request.folder.absolute() if request.folder else True
-            workspace.if_killed(partial(_rescue, workspace.path, time.time_ns(), vars(request) | {"output": output}))
+            workspace.if_killed(partial(_rescue, workspace.path, time.time_ns(), replace(request, output=output)))
 
     def add(self, capture: "Capture", request: Request) -> "Profile":
         """Add one model's capture, and return its profile."""
@@ -180,19 +180,24 @@ class Recording:
         table = pd.concat([table, pd.DataFrame(row)]).sort_values("duration_ns", ascending=False, ignore_index=True)
         self._wall_time = table.assign(share=table["duration_ns"] / table["duration_ns"].sum())
 
-    def finish(self, request: Request, *, was_interrupted: bool) -> None:
-        """Save the profiles, if that was asked for or they might otherwise be lost."""
+    def finish(self, request: Request, *, was_interrupted: bool, is_complete: bool) -> None:
+        """Save the profiles, if that was asked for or they might otherwise be lost.
+
+        Like any capture, one whose program did not come to a good end replaces no earlier profile.
+        """
         self._is_finished = True
         if not (self._profiles and (request.output or was_interrupted)):
             return
+        if folder := request.folder:
+            folder = folder if is_complete or is_free(folder) else folder / SUCCESSOR
         # The newest profile is the one that `npuprof report` opens.
         for profile in sorted(self._profiles, key=lambda profile: profile is self.busiest):
             with self.keeping_errors():
-                profile.save(self._folder_for(profile, request.folder), force=request.force)
+                profile.save(self._folder_for(profile, folder), force=request.force)
             if request.folder and profile.path is None:
                 with self.keeping_errors():
                     profile.save()
-            if profile.path and not request.output:
+            if profile.path and (not request.output or folder != request.folder):
                 remark(f"What {profile.model} had finished is saved in {profile.path}")
 
     def _folder_for(self, profile: "Profile", folder: Path | None) -> Path | None:
@@ -207,14 +212,12 @@ class Recording:
         return folder / (f"{names[position]}-{position + 1}" if is_taken else names[position])
 
 
-def _rescue(scratch: Path, start_ns: int, asked: dict[str, Any]) -> None:
-    """Save a recording whose process has died. Like any capture that is cut short, it replaces no profile."""
+def _rescue(scratch: Path, start_ns: int, request: Request) -> None:
+    """Save a recording whose process has died."""
     end_ns = time.time_ns()
     from npuprof.collectors.host.workspace import Workspace
 
-    if isinstance(output := asked["output"], Path) and not is_free(output):
-        asked = asked | {"output": output / SUCCESSOR}
-    request, recording = Request(**asked), Recording("")
+    recording = Recording("")
     with Workspace() as workspace:
         recording.read_journal(workspace, start_ns, end_ns, request, of_killed=scratch)
-    recording.finish(request, was_interrupted=True)
+    recording.finish(request, was_interrupted=True, is_complete=False)

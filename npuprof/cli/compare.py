@@ -13,6 +13,7 @@ from npuprof.errors import InputError
 from npuprof.storage.claiming import is_free
 from npuprof.support.files import DEFAULT_FOLDER
 from npuprof.support.progress import remark
+from npuprof.support.signals import uninterrupted
 
 if TYPE_CHECKING:
     from npuprof.api.compare import Compared
@@ -66,8 +67,9 @@ def compare(
     try:
         _show(result, kind, output, top, by, force)
     finally:
-        if save and result.save(save, force=force):
-            remark(f"The profiles are in {save}")
+        with uninterrupted():
+            if save and result.save(save, force=force):
+                remark(f"The profiles are in {save}")
     if not result.profiles:
         remark("npuprof: no target gave an answer.")
         raise Exit(2)

@@ -17,6 +17,7 @@ from npuprof import NpuprofError
 from npuprof.api import compare
 from npuprof.collectors.host.worker import Worker
 from npuprof.collectors.host.workspace import Workspace
+from npuprof.collectors.program import reading
 from npuprof.storage.claiming import clear_away
 from tests.collectors.test_ssh import write_onnx
 from tests.npuprof.test_ownership import files_in, files_of, profile
@@ -137,18 +138,35 @@ def test_a_failure_names_a_temporary_folder_that_is_full(monkeypatch):
     assert "has only 4 kB free" in note.replace(".00", "")
 
 
-def test_a_second_ctrl_c_does_not_cost_a_recording(monkeypatch):
-    from npuprof.collectors.program import reading
-
-    def interrupted(*arguments):
-        signal.raise_signal(signal.SIGINT)
+def journal_of_one_model(monkeypatch, meanwhile=lambda: None):
+    def read(*_):
+        meanwhile()
         return reading.Recorded([reading.RecordedModel(profile("new").captured, None, [])], None, [])
 
-    monkeypatch.setattr(reading, "read_journal", interrupted)
+    monkeypatch.setattr(reading, "read_journal", read)
+
+
+def test_a_second_ctrl_c_does_not_cost_a_recording(monkeypatch):
+    journal_of_one_model(monkeypatch, lambda: signal.raise_signal(signal.SIGINT))
+
     with pytest.raises(KeyboardInterrupt), npuprof.record():
         pass
 
     assert npuprof.load().layers["layer"].tolist() == ["new"]
+
+
+@pytest.mark.parametrize(
+    ("ending", "expected"),
+    [(KeyboardInterrupt(), ["old", "new"]), (ValueError(), ["old", "new"]), (SystemExit(0), ["new", None])],
+)
+def test_only_a_program_that_ends_well_replaces_a_profile(monkeypatch, ending, expected):
+    journal_of_one_model(monkeypatch)
+    profile("old").save("p")
+
+    with pytest.raises(type(ending)), npuprof.record(output="p", force=True):
+        raise ending
+
+    assert [layer_in("p"), layer_in("p/npuprof-unfinished")] == expected
 
 
 def test_an_interrupted_compare_keeps_the_targets_that_had_finished(monkeypatch):
