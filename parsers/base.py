@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 HEAD_BYTES = 64 * 1024
 _TEXT_SAMPLE_BYTES = 1024
 _MAX_STRAY_ZEROS = 16  # a serial console puts a few in its log, while a binary file starts with far more
-_MAX_PREAMBLE_BYTES = 16 * 2**20  # of a program's own output, before the part of its log that a format knows
+MAX_PREAMBLE_BYTES = 16 * 2**20  # of a program's own output, before the part of its log that a format knows
 LAST_RESORT = -100  # the priority of a format that many unrelated files would fit, such as CSV
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 
@@ -60,7 +60,7 @@ class SourceFile:
     def is_log_with(self, *phrases: bytes) -> bool:
         """Whether this is text that has any of these phrases in its first 16 MiB."""
         is_text = self.head.count(b"\0", 0, _TEXT_SAMPLE_BYTES) <= _MAX_STRAY_ZEROS
-        return is_text and any(self.data.find(phrase, 0, _MAX_PREAMBLE_BYTES) >= 0 for phrase in phrases)
+        return is_text and any(self.data.find(phrase, 0, MAX_PREAMBLE_BYTES) >= 0 for phrase in phrases)
 
     def in_utf8(self) -> "SourceFile":
         """This file, or its UTF-8 copy if it is text in UTF-16. Formats are given only such files."""

@@ -13,7 +13,7 @@ import msgspec
 from npuprof.capture import Capture
 from npuprof.errors import InputError, NpuprofError
 from npuprof.parsers import formats
-from npuprof.parsers.base import Format, SourceFile, raw_files
+from npuprof.parsers.base import HEAD_BYTES, MAX_PREAMBLE_BYTES, Format, SourceFile, raw_files
 from npuprof.support.files import may_be_capture
 from npuprof.support.inputs import note_input
 from npuprof.support.origins import LFS_POINTER, origin_of
@@ -100,6 +100,8 @@ def _group_by_format(
             owner = companion_of or (None if stray else owner)
         if forced and owner is None and (is_named or forced.fits(file)):
             owner = forced
+        if owner is None and (is_named or len(files) == 1):
+            owner = _recognising_further_in(file, candidates)
         if owner:
             groups.setdefault(owner, []).append(file)
         elif is_named:
@@ -123,6 +125,18 @@ def _recognising(file: SourceFile, candidates: Sequence[Format]) -> Format | Non
     return next((entry for entry in candidates if entry.recognises(file)), None)
 
 
+def _recognising_further_in(file: SourceFile, candidates: Sequence[Format]) -> Format | None:
+    """Most formats look only at a file's head, but a vendor's table may follow the long log of a whole build."""
+    if b"\0" in file.head or file.head.lstrip().startswith((b"{", b"[{")):
+        return None
+    step = HEAD_BYTES * 7 // 8  # the pieces overlap, so that no heading is cut in two
+    for start in range(step, min(file.size_bytes, MAX_PREAMBLE_BYTES), step):
+        piece = SourceFile(file.name, file.data[start : start + HEAD_BYTES])
+        if found := next((entry for entry in candidates if not entry.last_resort and entry.recognises(piece)), None):
+            return found
+    return None
+
+
 def _opens_with_signature(file: SourceFile, entry: Format) -> bool:
     return entry.recognises(SourceFile(file.name, file.head.partition(b"\n")[0]))
 
@@ -143,6 +157,8 @@ def _unrecognised(file: SourceFile) -> InputError:
         else "If it is a vendor's log, give all of it, with the heading of its table of layers. If it is a table of "
         "your own, call its columns `name` and `duration_us` or `cycles`."
     )
+    if file.size_bytes > MAX_PREAMBLE_BYTES and b"\0" not in file.head:
+        step += f" If the vendor's part starts after the first {MAX_PREAMBLE_BYTES >> 20} MiB, name its --format."
     return InputError(f"{file.name} ({file.size_bytes:,} bytes) is not in a format that npuprof recognises. {step}")
 
 
