@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 from npuprof.errors import InputError
 from npuprof.support.extras import install_hint
+from npuprof.support.text import well_formed
 
 if TYPE_CHECKING:
     from npuprof.parsers.models.graph import Model, ModelGraph, Shape
@@ -69,7 +70,7 @@ def open_model(path: Path) -> "Model":
             if not path.stat().st_size:
                 raise InputError(f"{path.name} is empty.")
             with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-                return parse_model(path.name, data)
+                return parse_model(well_formed(path.name), data)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
 
