@@ -16,6 +16,14 @@ from npuprof.support.units import parse_bytes, parse_bytes_per_s, parse_hz
 MAX_FILE_BYTES = 32 * 2**10  # of a user's own; reading a dotted key takes memory by the square of its length
 
 
+def _check_figures(figures: "Memory | Target") -> None:
+    """They may come from a log or a manifest, and analysis multiplies and divides by them."""
+    for name, value in vars(figures).items():
+        for number in value if isinstance(value, tuple) else [value]:
+            if isinstance(number, int | float) and number and not 2.0**-62 < number < 2**62:
+                raise InputError(f"The target's {name} is {number}, which no chip has. Check where it was read from.")
+
+
 @dataclass(frozen=True)
 class Memory:
     """One of a chip's memories. Any figure may be unknown."""
@@ -24,6 +32,9 @@ class Memory:
     fast: bool | None = None
     capacity_bytes: int | None = None
     bandwidth_bytes_per_s: float | None = None
+
+    def __post_init__(self) -> None:
+        _check_figures(self)
 
 
 @dataclass(frozen=True)
@@ -48,6 +59,9 @@ class Target:
     known_memories: tuple[str, ...] | None = None
     # The lowest and highest known ratio of the compiler's estimate to a measurement.
     estimate_ratio: tuple[float, float] | None = None
+
+    def __post_init__(self) -> None:
+        _check_figures(self)
 
     @property
     def peak_macs_per_s(self) -> float | None:
