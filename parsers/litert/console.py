@@ -118,7 +118,7 @@ def _last(marks: pd.Series) -> str:
 def _types(before: pd.Series, header_prefix: str, *, has_start: bool) -> pd.Series:
     """Each row's type, without what a logger put before it: all up to a tab, or as many words as the header has."""
     if has_start:
-        before = before.str.replace(rf"\s+-?{NUMBER}$", "", regex=True)
+        before = before.str.replace(rf"\s-?{NUMBER}$", "", regex=True).str.rstrip()
     words = min(len(header_prefix.split()), 100)
     prefix = r"^.*\t" if "\t" in header_prefix else rf"^\s*(?:\S+\s+){{{words}}}"
     return before.str.replace(prefix, "", regex=True).str.strip()

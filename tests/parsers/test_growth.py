@@ -163,3 +163,8 @@ def test_every_kind_of_job_is_counted_in_the_message():
     log = "".join(f"NPU TOTAL: 9\nNPU AXI0_RD_DATA_BEAT_RECEIVED: {round(100 * 1.2**kind)}\n" for kind in range(70))
     with pytest.raises(InputError, match="holds 70 kinds of job"):
         read({"uart.log": log})
+
+
+def test_an_endless_gap_in_a_row_of_literts_is_passed_over():
+    log = logs.litert(2, 1)["benchmark.log"].replace("CONV_2D", "CONV" + " " * 200_000 + "2D", 1)
+    assert read({"benchmark.log": log}).ops["type"].str.len().tolist() == [200_006, 7]
