@@ -52,7 +52,7 @@ class Campaign:
         empty = {"cpu_s": 0, "inputs": 0, "accepted": 0, "last_fault_s": 0, "faults": [], "outlines": []}
         self.tally = json.loads(self.path.read_text()) if self.path.exists() else empty
         self.outlines, self.seen, self.dice = set(self.tally["outlines"]), set(), random.Random()
-        self.accepted, self.parents = set(), []
+        self.accepted, self.parents, self.by_outline = set(), [], {}
 
     def mutate(self, data, max_size, seed):
         """libFuzzer keeps inputs that reach a new refusal too. Changing those mostly meets the same refusal again."""
@@ -62,6 +62,9 @@ class Campaign:
             self.parents.append(data)
         elif self.parents and self.dice.random() < 0.9:
             data = self.dice.choice(self.parents)
+        # Captures that the same lines read may still differ in all that analysis looks at.
+        if self.by_outline and self.dice.random() < 0.4:
+            data = self.dice.choice(list(self.by_outline.values()))
         return mutate(data, self.dice.choice(self.parents or [data]), max_size, seed)
 
     def run(self, data):
@@ -79,9 +82,11 @@ class Campaign:
             capture = capture_of(given)
             self.tally["accepted"] += 1
             self.accepted.add(hash(data))
-            if capture and ((new := outline(capture)) not in self.outlines or self.dice.random() < 0.02):
-                self.outlines.add(new)
-                check_reports(capture, given, self.dice.random())
+            if capture:
+                if (new := outline(capture)) not in self.outlines or self.dice.random() < 0.05:
+                    self.outlines.add(new)
+                    check_reports(capture, given, self.dice.random())
+                self.by_outline[new] = min(self.by_outline.get(new, data), data, key=len)
         except NpuprofError:
             pass
         except (Exception, TooSlowError) as error:
