@@ -11,5 +11,9 @@ class Signature:
 
     def is_in(self, data: bytes) -> bool:
         """Whether the pattern is anywhere in these bytes."""
+        return self.search(data) is not None
+
+    def search(self, data: bytes) -> re.Match[bytes] | None:
+        """The first match in these bytes."""
         lower = data.lower()
-        return any(word in lower for word in self._words) and self._pattern.search(data) is not None
+        return self._pattern.search(data) if any(word in lower for word in self._words) else None

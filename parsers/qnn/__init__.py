@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from npuprof.parsers.base import Format, SourceFile
+from npuprof.parsers.base import HEAD_BYTES, MAX_PREAMBLE_BYTES, Format, SourceFile
 from npuprof.parsers.kit.signature import Signature
 from npuprof.support.settings import setting
 
@@ -41,6 +41,18 @@ class QnnSettings:
 def kind_of(file: SourceFile) -> str | None:
     """Which of QNN's files this is, if any."""
     return next((kind for kind, signature in _SIGNATURES.items() if signature.is_in(file.head)), None)
+
+
+def located(file: SourceFile) -> tuple[str | None, SourceFile]:
+    """A file's kind, even where a long log comes first, and the file from shortly before QNN's part of it."""
+    if kind := kind_of(file):
+        return kind, file
+    start = file.data[:MAX_PREAMBLE_BYTES]
+    for kind in ("events", "viewer text"):
+        if found := _SIGNATURES[kind].search(start):
+            cut = start.find(b"\n", max(found.start() - HEAD_BYTES // 2, 0), found.start()) + 1
+            return kind, SourceFile(file.name, file.data[cut:])
+    return "log" if _SIGNATURES["log"].is_in(start) else None, file
 
 
 def _parse(files: Sequence[SourceFile], settings: QnnSettings) -> "Capture":

@@ -7,7 +7,7 @@ from pathlib import Path
 from npuprof.capture import Capture
 from npuprof.errors import InputError
 from npuprof.parsers.base import SourceFile
-from npuprof.parsers.qnn import kind_of
+from npuprof.parsers.qnn import located
 from npuprof.parsers.qnn.calls import read_calls
 from npuprof.parsers.qnn.chrome_trace import parse_timelines
 from npuprof.parsers.qnn.compiled import compiled_capture, read_compile
@@ -19,11 +19,12 @@ from npuprof.support.units import format_ns
 
 def files_of(files: Sequence[SourceFile], *kinds: str | None) -> list[SourceFile]:
     """The files that are of these kinds."""
-    return [file for file in files if kind_of(file) in kinds]
+    return [file for file in files if located(file)[0] in kinds]
 
 
 def parse_files(files: Sequence[SourceFile], graph: int | None) -> Capture:
     """The best that the files hold: a device's timeline, then its events, then the compiler's figures."""
+    files = [located(file)[1] for file in files]
     summaries, timelines = files_of(files, "summary"), files_of(files, "timeline")
     event_files = files_of(files, "events", "viewer text", None)
     rows = [read_rows(file) for file in event_files]

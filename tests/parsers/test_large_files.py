@@ -1,6 +1,7 @@
 """Runs that are read together keep their own times. The files are those that the benchmark of formats writes."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -58,3 +59,11 @@ def test_lines_keep_their_numbers_wherever_a_log_is_cut_into_pieces(piece_length
     assert len(log) == 8
     assert log.matching(r"n=(?P<n>\d+)$", "n")["n"].to_dict() == {1: 1, 4: 22, 7: 333}
     assert log.matching(r"m=(?P<m>\d+)", "m").empty
+
+
+@pytest.mark.parametrize("name", ["viewer.txt", "hardmax_events.csv", "estimate_big_sc8480xp_vtcm2.log"])
+def test_qualcomms_output_is_found_after_a_long_log(name):
+    text = (Path(__file__).parent / "data" / "onnxruntime" / name).read_text()
+    alone, after_log = read({name: text}), read({name: "building an object file\n" * 10_000 + text})
+    assert len(alone.ops) and after_log.ops.equals(alone.ops) and after_log.runs.equals(alone.runs)
+    assert after_log.target == alone.target
