@@ -1,6 +1,7 @@
 """The result of `npuprof tune`: in the terminal, as a page and as JSON."""
 
 import os
+import re
 import shlex
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
@@ -19,6 +20,7 @@ from npuprof.support.units import format_bytes, format_capacity, format_ns, form
 if TYPE_CHECKING:
     from npuprof.tuning.result import Tuning
 
+_SHELL_WORD = re.compile(r"""(?:[^\s'"\\]|'[^']*'|"[^"\\]*")+""")
 VERSION = 1
 _MOST_PROBLEMS = 5
 _MOST_LOSSY = 3
@@ -69,6 +71,15 @@ def shareable(data: dict[str, Any]) -> dict[str, Any]:
     words = (word for point in data["points"] for word in shlex.split(point["command"], posix=os.name != "nt"))
     named = [*(word.strip('"') for word in words), *(point["model_file"] or "" for point in data["points"])]
     paths = {path for path in paths_in([named, [point["settings"] for point in data["points"]]]) if _is_outside(path)}
+
+    def shortened(quoted: re.Match[str]) -> str:
+        """Quoting breaks up a path that has an apostrophe, so that a search of the whole command would miss it."""
+        (word,) = shlex.split(quoted[0])
+        return quoted[0] if (short := with_names_only(word, paths)) == word else shlex.quote(short)
+
+    if os.name != "nt":
+        points = [point | {"command": _SHELL_WORD.sub(shortened, point["command"])} for point in data["points"]]
+        data = data | {"points": points}
     return with_names_only(data, paths)
 
 

@@ -127,7 +127,7 @@ def _opened(path: Path) -> "Model":
         from npuprof.parsers.models.openvino_model import read_openvino
 
         if any(shapes.get(one.name, one.shape) != one.shape for one in model.inputs):
-            return read_openvino(path.name, path.read_bytes(), output_shapes(path, shapes)).graph({})
+            return read_openvino(model.name, path.read_bytes(), output_shapes(path, shapes)).graph({})
         return model.graph({})
 
     return replace(model, graph=graph)

@@ -12,6 +12,7 @@ import npuprof
 from npuprof.collectors.host.model_files import files_of
 from npuprof.collectors.host.tunable import command_line, quoted_for_windows
 from npuprof.errors import InputError
+from npuprof.reports.tuning import shareable
 from npuprof.support.files import stem_for_copies
 from tests.collectors.test_ssh import write_onnx
 from tests.npuprof.test_ownership import profile
@@ -43,10 +44,20 @@ def test_on_windows_a_word_with_the_shells_signs_is_quoted():
     assert list(map(quoted_for_windows, words)) == [words[0], '"a&calc.onnx"', '"a=1;b=2"', '"my model"', r'"a&\\"']
 
 
+@pytest.mark.parametrize("user", ["ada", "o'brien", "a b", NOT_UTF_8])
+def test_a_shared_command_has_no_folder_of_the_users(user):
+    command = command_line(["vela", Path(f"/home/{user}/my model.tflite"), "--optimise", "Size"])
+
+    (point,) = shareable({"points": [{"command": command, "model_file": None, "settings": {}}]})["points"]
+
+    assert point["command"] == "vela 'my model.tflite' --optimise Size"
+
+
 def test_onnx_runtime_runs_a_file_whose_name_is_not_utf_8():
     ran = npuprof.run(write_onnx(f"{NOT_UTF_8}.onnx"), runtime="onnxruntime", runs=1, settings={"threads": 1})
 
     assert (ran.model, ran.latency.runs) == ("k\ufffd.onnx", 1)
+    assert "model_graph.json" in ran.captured.raw
 
 
 def test_the_longest_name_can_be_written_and_added_to():
