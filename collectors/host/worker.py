@@ -234,8 +234,8 @@ class Worker:
         shapes = [[max(size, 1) for size in port.shape or () if isinstance(size, int)] for port in ports]
         if max(map(len, shapes), default=0) > _MOST_AXES or sum(map(math.prod, shapes)) > _BOARD_INPUT_VALUES:
             raise InputError(
-                f"npuprof sends at most {_BOARD_INPUT_VALUES:,} input values to a board, and this model asks for "
-                "more. Check its shapes."
+                f"npuprof sends at most {_BOARD_INPUT_VALUES:,} input values to a board, in at most {_MOST_AXES} "
+                "dimensions, and this model asks for more. Check its shapes."
             )
 
     def _ending(self) -> str | None:
