@@ -11,7 +11,6 @@ import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -23,8 +22,6 @@ _VERSION_1_TABLES = ("runs", "ops", "traffic", "tensors", "memories")
 _PART = re.compile(r"\d{8}\.(ops|runs)\.parquet")
 _HALF_WRITTEN = re.compile(r"\..+\.\d+\.partial")
 _PAGE_TITLE_END = " · npuprof</title>".encode()
-_CLOCK_SLACK_S = 2  # FAT keeps a file's time to two seconds
-_SAVING_S = 600  # a file that is this much newer than its profile has the time of a later copy
 _LOCKED_OFFSET = 2**30  # on Windows nobody else can read a locked byte, so it lies past the end
 
 
@@ -159,17 +156,7 @@ def _version_1_files(folder: Path) -> list[str]:
             "tuning.png",
             *(Path(str(one["model_file"])).name for one in points if one["model_file"]),
         ]
-    return names + _raw_files_of_the_same_age(folder)
-
-
-def _raw_files_of_the_same_age(folder: Path) -> list[str]:
-    """Those that were written after the profile was begun and before its manifest, which came last."""
-    try:
-        created_s = datetime.fromisoformat(read_object(folder / MANIFEST)["created"]).timestamp()
-    except (KeyError, TypeError, ValueError, OverflowError):
-        return []
-    first_s, last_s = created_s - _CLOCK_SLACK_S, min((folder / MANIFEST).stat().st_mtime, created_s + _SAVING_S)
-    return [name for name in unlisted_raw_files(folder) if first_s <= (folder / name).stat().st_mtime <= last_s]
+    return names
 
 
 def _start_of(path: Path) -> bytes:

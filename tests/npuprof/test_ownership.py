@@ -2,11 +2,9 @@
 
 import errno
 import json
-import os
 import shutil
 import subprocess
 import sys
-from datetime import datetime
 from pathlib import Path
 
 import pyarrow.parquet as pq
@@ -75,19 +73,14 @@ def test_a_users_file_that_is_in_the_way_is_renamed(capsys):
     assert "new.log.old" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("is_copy", [False, True])
-def test_a_version_1_profile_loses_its_own_files_and_those_in_doubt_are_set_aside(is_copy, capsys):
+def test_a_version_1_profile_loses_its_own_files_and_its_raw_ones_are_set_aside(capsys):
     shutil.copytree(VERSION_1, "p")
-    created_s = datetime.fromisoformat(json.loads(Path("p/manifest.json").read_text())["created"]).timestamp()
     write("p/raw/notes.txt", "p/tuning.png", "p/edited.tflite", "p/model.tflite")
-    for name, age_s in {"raw/run.bin": 0, "manifest.json": 1, "raw/notes.txt": 60}.items():
-        os.utime(f"p/{name}", (0, created_s + (3600 if is_copy else age_s)))
     Path("p/tuning.json").write_text(json.dumps({"points": [{"model_file": None}, {"model_file": "p/edited.tflite"}]}))
 
     profile("new").save("p", force=True)
 
-    in_doubt = {"raw.old/run.bin"} if is_copy else set()
-    assert files_in("p") == files_of("new") | {"raw.old/notes.txt", "model.tflite"} | in_doubt
+    assert files_in("p") == files_of("new") | {"raw.old/notes.txt", "raw.old/run.bin", "model.tflite"}
     assert "raw/notes.txt" in capsys.readouterr().err
 
 
