@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 DEFAULT_RUNS, DEFAULT_WARMUP = 50, 5
 Inputs = Mapping[str, Any] | PathLike
 
+MAX_RUNS = 10**12
 MAX_JOBS = 1024  # a runtime sets aside buffers and a thread for each run in flight
 
 
@@ -60,11 +61,12 @@ def run(
     own. `output` is a folder to save in, or True for a new one in `npuprof-out`. Without it nothing is saved,
     unless the capture is cut short: then the finished runs go to `npuprof-out`.
     """
-    for name, value, lowest in (("runs", runs, 1), ("warmup", warmup, 0), ("jobs", jobs, 1)):
+    counts = (("runs", runs, 1, MAX_RUNS), ("warmup", warmup, 0, MAX_RUNS), ("jobs", jobs, 1, MAX_JOBS))
+    for name, value, lowest, highest in counts:
         if value < lowest:
             raise InputError(f"{name} must be at least {lowest}, not {value}.")
-    if jobs > MAX_JOBS:
-        raise InputError(f"jobs must be at most {MAX_JOBS:,}, not {jobs:,}.")
+        if value > highest:
+            raise InputError(f"{name} must be at most {highest:,}, not {value:,}.")
     is_recorded = False
     if not isinstance(model, str | os.PathLike):
         from npuprof.api import command as commands  # a model's file need not wait for these imports
