@@ -177,8 +177,8 @@ def _shares(block: str, total: int, tiles: int | None, origin: str, notes: list[
     if busy and (compute := (averages or sums).get(next(iter(_SHARES)))):
         notes.append(f"Threads are busy for {format_share(min(busy / compute, 1))} of the compute cycles.")
     sums.pop(_BUSY, None)
-    if sums and (tiles := tiles or _tiles_implied(sum(sums.values()), total)):
-        averages = {label: cycles / tiles for label, cycles in sums.items()}
+    if sums and (tiles := tiles or _tiles_implied(sum(sums.values()), total - sum(averages.values()))):
+        averages |= {label: cycles / tiles for label, cycles in sums.items()}
     elif sums:
         notes.append("The cycles are summed over tiles. Include the Target section to see them as shares of the run.")
     if sum(averages.values()) > 1.02 * total + len(averages):
@@ -192,7 +192,7 @@ def _shares(block: str, total: int, tiles: int | None, origin: str, notes: list[
     for label in found:
         work, type_ = _SHARES[label]
         kind, engine_class = common.WORK.get(work, ("transfer", None))
-        cycles = round(averages[label]) if averages else None
+        cycles = round(averages[label]) if label in averages else None
         row = {"name": label, "layer": work, "type": type_, "engine": work, "kind": kind, "engine_class": engine_class}
         # A tile computes from its own memory and never waits for data: that is what exchange is for.
         rows.append(row | {"cycles": cycles, "compute_cycles": cycles if kind == "compute" else None})
@@ -200,7 +200,7 @@ def _shares(block: str, total: int, tiles: int | None, origin: str, notes: list[
     return rows
 
 
-def _tiles_implied(tile_cycles: float, total: int) -> int | None:
+def _tiles_implied(tile_cycles: float, total: float) -> int | None:
     """Where every tile's cycles are accounted for, they are the total times the tiles of some whole IPUs."""
     counts = (per_ipu * 2**power for per_ipu in _TILES_PER_IPU for power in range(7))
     return next((tiles for tiles in counts if math.isclose(tile_cycles, tiles * total, rel_tol=0.002)), None)

@@ -18,8 +18,7 @@ from pathlib import Path
 
 import atheris
 
-from tests.fuzz.inputs import MAX_BYTES, WORK, decoded, folder_of
-from tests.support import ROOT
+from tests.fuzz.inputs import MAX_BYTES, ROOT, WORK, decoded, folder_of
 
 SLOW_S = 5
 MEMORY_BYTES = 6 * 2**30

@@ -6,8 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from tests.support import ROOT
-
+ROOT = Path(__file__).parents[2]  # tests.support has it too, but would import npuprof before it is instrumented
 WORK = Path(os.environ.get("NPUPROF_FUZZ", ROOT / ".tools" / "fuzz"))
 MAX_BYTES = 700_000
 

@@ -84,3 +84,31 @@ def test_meminfo_that_names_no_layers_goes_beside_a_profile():
     summary = (DATA / "graphcore/summary.txt").read_text()
     profile = load_text(summary, DATA / "onnxruntime/par_1.32.0.json")
     assert "could not be checked" in " ".join(profile.notes)
+
+
+def test_a_profile_with_a_negative_clock_is_refused():
+    shutil.copytree(ROOT / "tests/npuprof/data/version-1-stacks/vela", "old")
+    manifest = json.loads(Path("old/manifest.json").read_text())
+    manifest["target"]["clock_hz"] = -1.0
+    Path("old/manifest.json").write_text(json.dumps(manifest))
+    with pytest.raises(npuprof.NpuprofError, match="clock_hz is -1"):
+        npuprof.load("old")
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize(
+    ("change", "problem"), [({"memory": None}, "no name"), ({"bandwidth_bytes_per_s": 1e308}, "over the limit")]
+)
+def test_a_profile_with_impossible_memories_is_refused(change, problem):
+    shutil.copytree(ROOT / "tests/npuprof/data/version-1-stacks/vela", "old")
+    pd.read_parquet("old/memories.parquet").assign(**change).to_parquet("old/memories.parquet")
+    with pytest.raises(npuprof.NpuprofError, match=problem):
+        npuprof.load("old")
+
+
+@pytest.mark.parametrize(("target", "sync_cycles"), [("Number of IPUs: 1\nTotal Tiles: 4\n", [100]), ("", [])])
+def test_a_poplar_summary_may_mix_averages_and_totals(target, sync_cycles):
+    execution = "Total cycles: 1,000 (approx 1.0 microseconds)\n"
+    execution += "Tile average IPU exchange cycles: 600.0 (60.0% of total)\n"
+    ops = load_text(f"{target}{execution}Total sync cycles: 400\n").ops
+    assert ops["cycles"].dropna().tolist() == [600, *sync_cycles]
