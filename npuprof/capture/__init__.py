@@ -100,6 +100,8 @@ def make_capture(
         raise InputError("A memory has no name; every memory needs one.")
     if checked_memories["memory"].duplicated().any():
         raise InputError("The same memory is described twice.")
+    if not all(0 <= duration_ns < schema.MAX_TOTAL for duration_ns in (startup_ns or {}).values()):
+        raise InputError("A start-up time is negative, or far beyond any real one.")
     return Capture(
         runs=checked_runs,
         ops=checked_ops,

@@ -120,7 +120,7 @@ _NO_LABELS = pd.CategoricalDtype(pd.Index([], dtype=str))
 
 def has_data(column: pd.Series) -> bool:
     """Whether any of its values is known."""
-    return len(column) > 0 and (pd.notna(column.array[0]) or not column.array.isna().all())
+    return len(column) > 0 and not (column.array[:1].isna()[0] and column.array.isna().all())
 
 
 def ints(values: Any) -> np.ndarray:
