@@ -90,7 +90,11 @@ def by_engine(sample: Sample, time: Attribution | None, latency: Latency, column
 def layers_by_engine(sample: Sample, column: str) -> pd.Series:
     """For each `engine` or `engine_class`, the layers that have an op on it."""
     names = np.array([*sample.ops[column].array.categories, UNNAMED], object)
-    pairs = pd.DataFrame({"engine": sample.codes(column)[sample.head], "layer": sample.layer[sample.head]})
+    codes = sample.codes(column)
+    # Runs that repeat their layers may still put one on another engine.
+    first = codes[sample.head]
+    rows = sample.head if np.array_equal(np.resize(first, len(codes)), codes) else slice(None)
+    pairs = pd.DataFrame({"engine": codes[rows], "layer": sample.layer[rows]})
     pairs = pairs.drop_duplicates()
     return pairs["layer"].groupby(names[pairs["engine"]]).unique()
 

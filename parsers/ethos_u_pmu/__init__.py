@@ -80,7 +80,7 @@ def parse(files: Sequence[SourceFile], settings: PmuSettings) -> Capture:
     jobs = [_checked(job, events, file) for file in files for job in read_jobs(file.text, file.name)]
     if not jobs:
         raise InputError(f"{name} has no counts of an Ethos-U's PMU. Save the lines that follow an inference.")
-    counts = _runs(_table(jobs), settings.job, name)
+    counts = _runs(_table(jobs), settings.job, name).dropna(axis="columns", how="all")  # other jobs' events
     cycles = counts["cycles"].astype("Int64").array
     traffic = _traffic(counts)
     notes = ["The counters cover the NPU's whole job: they know no layers, and leave out any op on the CPU."]
