@@ -216,7 +216,7 @@ def _memory_uses(analysis: Analysis) -> Iterator[str]:
         if 0 < row.peak_bytes < 0.95 * row.used_bytes and pd.notna(row.peak_step):
             facts.append(f"{format_capacity(row.peak_bytes)} live at the peak")
         tensors = analysis.memory.at_peak[analysis.memory.at_peak["memory"] == row.memory]
-        if 1 < len(tensors) <= 3 and pd.isna(row.peak_step):
+        if 1 < len(tensors) <= 3 and pd.isna(row.peak_step) and not tensors["name"].hasnans:
             facts += [f"{shorten(str(t.name), 24)} {format_capacity(t.size_bytes)}" for t in tensors.itertuples()]
         if row.read_bytes and not layers_have_bytes:
             facts.append(f"{format_bytes(row.read_bytes)} read")
