@@ -21,7 +21,7 @@ _KERNEL = re.compile(r"execType:\s*(\S*)")
 _TIME = re.compile(rf"realTime(\s\(ms\))?:\s*({_NUMBER})")  # older releases print microseconds, with no unit
 _LOG_PREFIX = re.compile(r"^\s*(?:(?:\[[^\]]{0,60}\]|\d{4}-\d\d-\d\d[T ][\d:.,]+Z?|INFO:?)\s+)*")
 _LATENCY = re.compile(
-    rf"(?:^\"?latency \(ms\)\"?[;,\t]\"?|\bMedian: +)({_NUMBER}) ?(us)?", re.IGNORECASE | re.MULTILINE
+    rf"(?:^\"?latency \(ms\)\"?[;,\t] ?\"?|\bMedian: +)({_NUMBER}) ?(us)?", re.IGNORECASE | re.MULTILINE
 )
 _LONGEST_NS = 1e15
 _ROW_ROUNDING_NS, _TOTAL_ROUNDING_NS = 500, 5000

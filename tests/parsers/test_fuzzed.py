@@ -9,13 +9,14 @@ import pytest
 from onnx import helper
 
 import npuprof
+from npuprof.capture import make_capture
 from npuprof.errors import InputError
 from npuprof.parsers.graphcore.pva_export import STEP_COLUMNS
 from npuprof.parsers.models import read_graph
 from tests.parsers.damage import load_text
 from tests.parsers.onnx_models import node, save_model
 from tests.parsers.test_qnn_files import SPLIT
-from tests.support import ROOT
+from tests.support import ROOT, profile_of
 
 DATA = ROOT / "tests/parsers/data"
 
@@ -112,3 +113,34 @@ def test_a_poplar_summary_may_mix_averages_and_totals(target, sync_cycles):
     execution += "Tile average IPU exchange cycles: 600.0 (60.0% of total)\n"
     ops = load_text(f"{target}{execution}Total sync cycles: 400\n").ops
     assert ops["cycles"].dropna().tolist() == [600, *sync_cycles]
+
+
+def test_a_counter_that_only_another_kind_of_job_has_is_unknown():
+    job = "NPU ACTIVE: {} cycles\nNPU AXI0_RD_DATA_BEAT_RECEIVED: {} beats\n"
+    log = job.format(1000, 300) + "NPU AXI0_WR_DATA_BEAT_WRITTEN: 100 beats\n" + job.format(9000, 2000)
+    traffic = load_text(log, settings={"job": "2"}).traffic
+    assert traffic["read_beats"].tolist() == [2000] and traffic["write_beats"].isna().all()
+
+
+def test_an_extra_column_of_lists_goes_into_a_trace():
+    pd.DataFrame({"name": ["a", "b"], "duration_ns": [5, 6], "dims": [[1, 2], [3]]}).to_parquet("ops.parquet")
+    assert b"dims" in npuprof.load("ops.parquet").to_perfetto("ops.pftrace").read_bytes()
+
+
+def test_a_negative_start_up_time_is_refused():
+    with pytest.raises(InputError, match="start-up"):
+        make_capture(model="m", source="test", provenance={}, startup_ns={"load": -2})
+
+
+def test_a_layer_may_move_to_another_engine_in_a_later_run():
+    rows = "0,a,core 0,5\n0,b,core 0,6\n1,a,core 0,5\n1,b,core 1,6\n"
+    profile = load_text(f"run_id,name,engine,duration_ns\n{rows}", name="ops.csv")
+    members = profile.analysis.members("engine")
+    assert {engine: len(layers) for engine, layers in members.items()} == {"core 0": 2, "core 1": 1}
+    assert profile.to_html("report.html").is_file()
+
+
+def test_tensors_with_no_names_are_not_listed_by_name():
+    tensors = {"memory": ["SRAM", "SRAM"], "size_bytes": [100, 200]}
+    summary = repr(profile_of({"name": ["a"], "cycles": [9]}, tensors=tensors, memories={"memory": ["SRAM"]}))
+    assert "SRAM 300 B" in summary and "<NA>" not in summary
