@@ -89,11 +89,11 @@ class Sample:
         """Each op's index into a column's labels, or -1 if it has none."""
         return self.ops[column].array.codes[self.rows]
 
-    def has_label(self, column: str, *labels: str) -> np.ndarray:
-        """Which ops have any of these labels in a column."""
-        codes = np.flatnonzero(self.ops[column].array.categories.isin(labels)).tolist()
-        found = [self.codes(column) == code for code in codes]
-        return reduce(np.logical_or, found) if found else np.zeros(self.op_count, bool)
+    def has_label(self, column: str, *labels: str, among: slice = slice(None)) -> np.ndarray:
+        """Which ops have any of these labels in a column, of all ops or `among` some."""
+        codes, wanted = self.codes(column)[among], np.flatnonzero(self.ops[column].array.categories.isin(labels))
+        found = [codes == code for code in wanted.tolist()]
+        return reduce(np.logical_or, found) if found else np.zeros(len(codes), bool)
 
     def pick(self, column: str, op_indices: np.ndarray) -> pd.api.extensions.ExtensionArray:
         """A column's values for some of the ops."""

@@ -37,17 +37,16 @@ def ratio(numerator: Any, denominator: Any) -> np.ndarray:
 
 def layer_totals(capture: Capture, sample: Sample, time: Attribution | None) -> Costs:
     """Each layer's time, shares and counts."""
-    is_kind = {kind: sample.has_label("kind", kind) for kind in ("compute", "transfer", "host")}
     counted = ("mem_read_bytes", "mem_write_bytes", "macs", "vector_ops", "work_cycles", "crossing_bytes")
-    times, shares = _times(capture, sample, time), _shares(sample, time, is_kind["transfer"])
+    times, shares = _times(capture, sample, time), _shares(sample, time)
     return Costs(
         layer=sample.layer_names.to_numpy(object),
-        has_compute=sample.layer_has(is_kind["compute"]),
-        has_transfer=sample.layer_has(is_kind["transfer"]),
-        has_host=sample.layer_has(is_kind["host"]),
-        **_descriptions(sample, time, is_kind["compute"] | is_kind["host"]),
+        has_compute=sample.layer_has(sample.has_label("kind", "compute")),
+        has_transfer=sample.layer_has(sample.has_label("kind", "transfer")),
+        has_host=sample.layer_has(sample.has_label("kind", "host")),
+        **_descriptions(sample, time),
         is_partly_timed=_is_partly_timed(sample, time),
-        overlap_ratio=_overlap_ratio(sample, time, is_kind["compute"]),
+        overlap_ratio=_overlap_ratio(sample, time),
         usual_share=_usual_share(sample, time, shares["share"], times),
         **shares,
         **_vendor_split(sample),
@@ -66,10 +65,11 @@ def _is_partly_timed(sample: Sample, time: Attribution | None) -> np.ndarray:
     return (timed > 0) & (untimed_macs > 0)
 
 
-def _overlap_ratio(sample: Sample, time: Attribution | None, is_compute: np.ndarray) -> np.ndarray:
+def _overlap_ratio(sample: Sample, time: Attribution | None) -> np.ndarray:
     """How long each layer computes over the time that it is given, in the first run; 1 at least."""
     if time is None or time.is_serial or time.start is None:
         return np.ones(sample.layer_count)
+    is_compute = sample.has_label("kind", "compute", among=sample.head)
     given = np.bincount(sample.layer[sample.head], time.attributed.values[sample.head], sample.layer_count)
     return np.fmax(ratio(_union_by_layer(sample, time.start, time.elapsed.values, is_compute), given), 1)
 
@@ -89,10 +89,11 @@ def _usual_share(sample: Sample, time: Attribution | None, share: np.ndarray, ti
     return np.minimum(share, np.nan_to_num(ratio(medians, np.median(time.run_total)), nan=np.inf))
 
 
-def _descriptions(sample: Sample, time: Attribution | None, is_work: np.ndarray) -> dict[str, np.ndarray]:
+def _descriptions(sample: Sample, time: Attribution | None) -> dict[str, np.ndarray]:
     """A layer is described by its longest op that does work."""
     layer = sample.layer[sample.head]
-    weight = np.where(is_work[sample.head], time.elapsed.values[sample.head] if time else 0, -1)
+    is_work = sample.has_label("kind", "compute", "host", among=sample.head)
+    weight = np.where(is_work, time.elapsed.values[sample.head] if time else 0, -1)
     longest = np.full(sample.layer_count, -1, np.int64)
     np.maximum.at(longest, layer, weight)
     candidates = np.flatnonzero(weight == longest[layer])
@@ -138,7 +139,7 @@ def _attributed_part(time: Attribution, cycles: np.ndarray, pick: Picker) -> np.
     return pick(time.attributed.values) / np.maximum(pick(time.elapsed.values), 1.0) * pick(cycles)
 
 
-def _shares(sample: Sample, time: Attribution | None, is_transfer: np.ndarray) -> dict[str, np.ndarray]:
+def _shares(sample: Sample, time: Attribution | None) -> dict[str, np.ndarray]:
     unknown = np.full(sample.layer_count, np.nan)
     shares = dict.fromkeys(("share", "vector_share", "exposed_share", "exposed_part", "transfer_time"), unknown)
     if time is None:
@@ -148,7 +149,8 @@ def _shares(sample: Sample, time: Attribution | None, is_transfer: np.ndarray) -
     if (is_vector := sample.has_label("engine_class", "vector")).any():
         shares["vector_share"] = sample.by_layer(time.share, only=is_vector)
     # Copies made by the host say nothing of what the NPU waits for.
-    is_dma = is_transfer & ~sample.has_label("engine_class", "cpu")
+    is_dma = sample.has_label("kind", "transfer")
+    is_dma[sample.has_label("engine_class", "cpu")] = False
     if time.shows_overlap and is_dma.any():
         transfer_time = sample.by_layer(time.elapsed.values, only=is_dma) * _unshared_part(sample, time, is_dma)
         shares["exposed_share"] = sample.by_layer(time.share, only=is_dma) * timed

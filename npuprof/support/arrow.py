@@ -46,19 +46,27 @@ def from_arrow(table: pa.Table) -> pd.DataFrame:
 def read_parquet(path: Path) -> pd.DataFrame:
     """A column at a time on each thread, so that a large table is never held twice."""
 
+    def release() -> None:
+        if metadata.num_rows > _ROWS_PER_READ:  # Arrow would keep what it has finished with
+            pa.default_memory_pool().release_unused()
+
     def read(name: str) -> Any:
         file = pq.ParquetFile(source, metadata=metadata, page_checksum_verification=True, pre_buffer=False)
         if _is_counter(types[name]):
             batches = file.iter_batches(_ROWS_PER_READ, columns=[name], use_threads=False)
             return _counters((batch[name] for batch in batches), metadata.num_rows)
-        return _pandas_column(file.read([name], use_threads=False)[name])
+        column = _pandas_column(file.read([name], use_threads=False)[name])
+        release()
+        return column
 
     with pa.OSFile(os.fsencode(path)) as source:  # as text, Arrow takes only paths that are UTF-8
         metadata = pq.read_metadata(source)
         types = {field.name: field.type for field in metadata.schema.to_arrow_schema()}
-        columns = in_parallel(read, list(types), metadata.num_rows)
-    pa.default_memory_pool().release_unused()
-    return pd.DataFrame(dict(zip(types, columns, strict=True)), copy=False)
+        # Labels go first, since reading one takes several times the memory that it keeps.
+        names = sorted(types, key=lambda name: _is_counter(types[name]))
+        columns = dict(zip(names, in_parallel(read, names, metadata.num_rows), strict=True))
+    release()
+    return pd.DataFrame({name: columns[name] for name in types}, copy=False)
 
 
 def _is_counter(kind: pa.DataType) -> bool:
