@@ -10,7 +10,7 @@ from npuprof.cli.capturing import import_, run
 from npuprof.cli.compare import compare
 from npuprof.cli.comparing import diff, summarize
 from npuprof.cli.machine import doctor, targets
-from npuprof.cli.process import prepare_streams, stop_on_signals
+from npuprof.cli.process import prepare_streams, start_quickly, stop_on_signals
 from npuprof.cli.reporting import export, report
 from npuprof.cli.tune import tune
 from npuprof.errors import NpuprofError
@@ -43,10 +43,9 @@ def main() -> None:
     words = [word for word in own if word != "--debug"] + words[len(own) :]
     prepare_streams()
     stop_on_signals()
-    # Collecting garbage among pandas' modules, as they load and again at exit, would take a fifth of a short command.
-    gc.set_threshold(500_000)
+    start_quickly()
     status = _exit_status(words, debug)
-    gc.freeze()
+    gc.freeze()  # or Python would collect garbage once more as it exits
     sys.exit(status)
 
 

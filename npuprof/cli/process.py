@@ -1,6 +1,7 @@
-"""Making the process behave well in a shell: when its reader goes away, and when it is told to stop."""
+"""Making the process behave well in a shell: it starts quickly, outlives its reader, and stops when it is told to."""
 
 import errno
+import gc
 import os
 import signal
 import sys
@@ -37,6 +38,15 @@ class _Output:
             os.dup2(os.open(os.devnull, os.O_WRONLY), self._stream.fileno())
             if error.errno not in _NOBODY_READS:
                 raise
+
+
+def start_quickly() -> None:
+    """Turn off two things that a short command pays for and does not need."""
+    # Collecting garbage among pandas' modules as they load would take a fifth of the time.
+    gc.set_threshold(500_000)
+    # numpy's threads spin as they start, and take a core from the vendor's tool. npuprof multiplies no matrices.
+    # Unlike `os.environ`, `putenv` does not reach the runtimes and programs that npuprof starts and measures.
+    os.putenv("OPENBLAS_NUM_THREADS", "1")
 
 
 def prepare_streams() -> None:

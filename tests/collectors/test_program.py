@@ -167,3 +167,13 @@ def test_mistakes_are_refused_before_the_program_starts():
         with pytest.raises(InputError, match=problem):
             npuprof.run(**arguments)
     assert not Path("started").exists()
+
+
+@pytest.mark.parametrize("threads", [None, "3"])
+def test_the_program_has_the_users_own_setting_for_numpys_threads(cli, monkeypatch, threads):
+    monkeypatch.delenv("OPENBLAS_NUM_THREADS", raising=False)
+    shown = "import os; print(os.getenv('OPENBLAS_NUM_THREADS'))"
+
+    result = cli("run", "--", sys.executable, "-c", shown, env=threads and {"OPENBLAS_NUM_THREADS": threads})
+
+    assert result.stdout == f"{threads}\n"
