@@ -47,6 +47,7 @@ class TrafficRows:
         self.bandwidth, self.fast, self.on_npu = (
             np.r_[floats(memories[column]), np.nan][position] for column in ("bandwidth_bytes_per_s", "fast", "on_npu")
         )
+        self.bandwidth[self.bandwidth == 0] = np.nan  # every memory has some, so 0 means unknown
         self.outside = np.where(self.on_npu == 1, np.nan, 1)  # a factor that hides rows inside the NPU
         # A slow memory with no figure of its own shares the target's one bandwidth.
         self.shares_bandwidth = np.isnan(self.bandwidth) & (self.fast != 1) & (self.on_npu != 1)

@@ -169,3 +169,11 @@ def test_much_time_that_no_op_accounts_for_is_the_first_finding():
     profile = profile_of({"name": ["t"], "type": ["Transpose"], "cycles": [10]}, runs={"cycles": [100]})
 
     assert profile.findings["title"].tolist() == ["No op accounts for 90% of the time", "Only moving data: t takes 10%"]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_bandwidth_of_zero_counts_as_unknown():
+    ops, traffic = {"name": ["a"], "duration_ns": [100]}, {"layer": ["a"], "memory": ["DRAM"], "read_bytes": [4096]}
+    profile = profile_of(ops, traffic=traffic, memories=MEMORIES | {"bandwidth_bytes_per_s": [8e9, 0]})
+
+    assert (by_layer(profile, "bound"), by_layer(profile, "wait_share")) == ({"a": "unknown"}, {"a": None})
