@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
-# Starts a baseline's script, which then has the settings for garbage collection and threads that npuprof's command has.
+# Starts a baseline's script, which then collects garbage, starts threads and exits as npuprof's command does.
 AS_THE_COMMAND_RUNS = """
 import atexit, gc, os
-gc.set_threshold(500_000), atexit.register(gc.freeze), os.putenv("OPENBLAS_NUM_THREADS", "1")
+gc.set_threshold(500_000), atexit.register(os._exit, 0), os.putenv("OPENBLAS_NUM_THREADS", "1")
 """
 
 

@@ -1,6 +1,5 @@
 """The command line: a thin layer over the API. Commands import what they need when they run."""
 
-import gc
 import sys
 
 import click
@@ -10,7 +9,7 @@ from npuprof.cli.capturing import import_, run
 from npuprof.cli.compare import compare
 from npuprof.cli.comparing import diff, summarize
 from npuprof.cli.machine import doctor, targets
-from npuprof.cli.process import prepare_streams, start_quickly, stop_on_signals
+from npuprof.cli.process import prepare_streams, quick_exit, start_quickly, stop_on_signals
 from npuprof.cli.reporting import export, report
 from npuprof.cli.tune import tune
 from npuprof.errors import NpuprofError
@@ -44,9 +43,8 @@ def main() -> None:
     prepare_streams()
     stop_on_signals()
     start_quickly()
-    status = _exit_status(words, debug)
-    gc.freeze()  # or Python would collect garbage once more as it exits
-    sys.exit(status)
+    exit_with = quick_exit()
+    exit_with(_exit_status(words, debug))
 
 
 def _exit_status(words: list[str], debug: bool) -> int:

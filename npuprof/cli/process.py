@@ -1,12 +1,13 @@
 """Making the process behave well in a shell: it starts quickly, outlives its reader, and stops when it is told to."""
 
+import atexit
 import errno
 import gc
 import os
 import signal
 import sys
 from collections.abc import Callable
-from typing import Any, TextIO
+from typing import Any, NoReturn, TextIO
 
 # A pipe that was closed, a terminal that hung up, and no stream at all. Windows calls a closed pipe invalid.
 _NOBODY_READS = (errno.EPIPE, errno.EIO, errno.EBADF, errno.EINVAL)
@@ -47,6 +48,28 @@ def start_quickly() -> None:
     # numpy's threads spin as they start, and take a core from the vendor's tool. npuprof multiplies no matrices.
     # Unlike `os.environ`, `putenv` does not reach the runtimes and programs that npuprof starts and measures.
     os.putenv("OPENBLAS_NUM_THREADS", "1")
+
+
+def quick_exit() -> Callable[[int], NoReturn]:
+    """Returns a `sys.exit` that skips taking pandas' modules apart, which would be a twentieth of a short command.
+
+    Threads still finish, and so do the exit handlers that are registered after this call.
+    """
+    status: int | None = None
+
+    @atexit.register
+    def leave() -> None:
+        if status is not None:
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os._exit(status)
+
+    def exit_with(chosen: int) -> NoReturn:
+        nonlocal status
+        status = chosen
+        sys.exit(status)
+
+    return exit_with
 
 
 def prepare_streams() -> None:
