@@ -1,6 +1,7 @@
 """The profile's events as columns. A file can hold a million, so each distinct one is described only once."""
 
 import codecs
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
@@ -16,7 +17,7 @@ from npuprof.parsers.kit.json import read_json
 WHAT = "a whole profile from ONNX Runtime"
 REMEDY = "The file is complete only after end_profiling(), or once the session is destroyed."
 _BYTES_AT_ONCE = 2**19  # so that a piece and its objects stay in the processor's cache
-_BETWEEN_EVENTS = b'\n{"cat"'
+_BETWEEN_EVENTS = re.compile(re.escape(b'\n{"cat"'))
 _Microseconds = Annotated[int, msgspec.Meta(ge=0, le=2**42)]
 _NO_SHAPES = msgspec.Raw(b"[]")
 
@@ -112,13 +113,13 @@ def _detached(event: Event) -> Event:
 
 def _decoded_pieces(file: SourceFile) -> Iterator[list[Event]]:
     """ONNX Runtime starts a line for each event. A file that was laid out afresh is decoded in one piece."""
-    data = file.data
     if not file.head.lstrip(codecs.BOM_UTF8 + b" \t\r\n").startswith(b"["):
         yield read_json(file, _Wrapped, WHAT, REMEDY).trace_events
         return
-    start = data.index(b"[") + 1
-    while (end := data.find(_BETWEEN_EVENTS, start + _BYTES_AT_ONCE)) >= 0:
-        piece = memoryview(data)[start : data.rfind(b"}", start, end) + 1]
-        yield read_json(file, list[Event], WHAT, REMEDY, b"".join((b"[", piece, b"]")))
-        start = end
-    yield read_json(file, list[Event], WHAT, REMEDY, b"[" + data[start:])
+    content: Any = file.content  # asking for bytes would hold a large file twice
+    start = file.head.index(b"[") + 1
+    while between := _BETWEEN_EVENTS.search(content, start + _BYTES_AT_ONCE):
+        piece = b"".join((b"[", content[start : between.start()]))
+        yield read_json(file, list[Event], WHAT, REMEDY, b"".join((memoryview(piece)[: piece.rfind(b"}") + 1], b"]")))
+        start = between.start()
+    yield read_json(file, list[Event], WHAT, REMEDY, b"".join((b"[", content[start:])))
