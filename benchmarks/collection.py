@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 import npuprof
-from benchmarks.harness import ROOT, Pair, Row, peak_bytes
+from benchmarks.harness import ROOT, Row, paired, peak_bytes
 from npuprof.collectors.openvino.adapter.runtime import op, ov
 from npuprof.support.units import format_bytes
 
@@ -49,8 +49,7 @@ def latency_row() -> Row:
     for _ in range(PAIRS):
         profile = npuprof.run(MODEL, target="cpu", runs=RUNS, warmup=WARMUP)
         pairs.append((float(profile.runs["duration_ns"][WARMUP:].median()) / 1e9, bare_latency_s()))
-    ours_s, bare_s = (statistics.median(side) for side in zip(*pairs, strict=True))
-    pair = Pair(ours_s, bare_s, statistics.median(ours / bare for ours, bare in pairs))
+    pair = paired(pairs)
     reloads = next(note for note in profile.notes if "reload" in note).partition(",")[0]
     return Row(
         f"Collecting {RUNS} runs of the sample on the CPU: a run's median latency",

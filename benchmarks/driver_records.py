@@ -64,7 +64,7 @@ def _load_row(work: str, data: bytes, files: int, goal: int = 1) -> Row:
         pair = side_by_side(
             lambda: npuprof.load(folder, format="trinity-driver").ops,
             lambda: unpacked(b"".join(path.read_bytes() for path in paths)),
-            repeats=3,
+            repeats=7 if goal > 1 else 3,
         )
     return Row(
         work,

@@ -46,7 +46,11 @@ def seconds(work: Callable[[], object]) -> float:
 
 def side_by_side(ours: Callable[[], object], baseline: Callable[[], object], repeats: int = 5) -> Pair:
     """Wall time, taken in turn so that drift falls on both alike."""
-    pairs = [(seconds(ours), seconds(baseline)) for _ in range(repeats)]
+    return paired([(seconds(ours), seconds(baseline)) for _ in range(repeats)])
+
+
+def paired(pairs: list[tuple[float, float]]) -> Pair:
+    """From our seconds and the baseline's, in each repeat."""
     ours_s, baseline_s = (statistics.median(side) for side in zip(*pairs, strict=True))
     return Pair(ours_s, baseline_s, statistics.median(mine / theirs for mine, theirs in pairs))
 

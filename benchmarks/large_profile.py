@@ -1,12 +1,11 @@
 """Opening and analysing 10 million op rows, against reading the Parquet file and one group-by median."""
 
+import subprocess
+import sys
 import tempfile
-from pathlib import Path
-
-import pandas as pd
 
 import npuprof
-from benchmarks.harness import Row, peak_bytes, side_by_side
+from benchmarks.harness import ROOT, Row, paired, peak_bytes
 from benchmarks.synthetic import serial_ops, timeline_ops
 
 
@@ -17,16 +16,20 @@ def measure() -> list[Row]:
     ]
 
 
+def _seconds_alone(work: str) -> float:
+    imports = "import time, npuprof.api.load, pandas as pd, pyarrow.dataset"
+    code = f"{imports}; start_s = time.perf_counter(); {work}; print(time.perf_counter() - start_s)"
+    return float(subprocess.check_output([sys.executable, "-c", code], cwd=ROOT))
+
+
 def _measure(layout, make_ops, goal_ratio: float, goal_gb: float) -> Row:
     with tempfile.TemporaryDirectory() as folder:
         npuprof.from_frame(make_ops(runs=10_000, layers=1_000), bandwidth="12GB/s").save(folder)
-        pair = side_by_side(
-            lambda: npuprof.load(folder).findings,
-            lambda: (
-                pd.read_parquet(Path(folder, "ops.parquet")).groupby("layer", observed=True)["duration_ns"].median()
-            ),
-        )
-        peak = peak_bytes(f"import npuprof; npuprof.load({folder!r}).findings")
+        ours = f"npuprof.load({folder!r}).findings"
+        baseline = f"pd.read_parquet({folder!r} + '/ops.parquet').groupby('layer')['duration_ns'].median()"
+        # Each is timed in a fresh Python, since the memory that one side frees slows the other down.
+        pair = paired([(_seconds_alone(ours), _seconds_alone(baseline)) for _ in range(7)])
+        peak = peak_bytes(f"import npuprof; {ours}")
     return Row(
         f"Opening and analysing 10 million op rows, {layout}",
         "`read_parquet` and one group-by median",

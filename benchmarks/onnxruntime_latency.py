@@ -1,6 +1,5 @@
 """The latency that npuprof reports for ONNX Runtime, against a bare loop in a process of its own."""
 
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -9,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import npuprof
-from benchmarks.harness import Pair, Row
+from benchmarks.harness import Row, paired
 from npuprof.collectors.onnxruntime.adapter.tiny_models import model, node
 
 RUNS, WARMUP, PAIRS = 300, 20, 7
@@ -48,8 +47,7 @@ def measure() -> list[Row]:
             pairs.append(
                 (float(runs["duration_ns"][WARMUP:].median()) / 1e9, float(subprocess.check_output(bare_loop)))
             )
-    ours_s, bare_s = (statistics.median(side) for side in zip(*pairs, strict=True))
-    pair = Pair(ours_s, bare_s, statistics.median(ours / bare for ours, bare in pairs))
+    pair = paired(pairs)
     return [
         Row(
             work=f"Collecting {RUNS} runs in ONNX Runtime on the CPU: a run's median latency",

@@ -29,7 +29,7 @@ def measure() -> list[Row]:
     with tempfile.TemporaryDirectory() as folder:
         given, written = Path(folder, "given.csv"), Path(folder, "written.csv")
         frame.to_csv(given, index=False)
-        by_pandas = side_by_side(lambda: npuprof.load(given), lambda: pd.read_csv(given))
+        by_pandas = side_by_side(lambda: npuprof.load(given), lambda: pd.read_csv(given), 25)
         export = side_by_side(lambda: profile.export(written, force=True), lambda: profile.ops.to_csv(written), 3)
     return [
         Row(
