@@ -27,7 +27,7 @@ def _measure(layout, make_ops, goal_ratio: float, goal_gb: float) -> Row:
         npuprof.from_frame(make_ops(runs=10_000, layers=1_000), bandwidth="12GB/s").save(folder)
         ours = f"npuprof.load({folder!r}).findings"
         baseline = f"pd.read_parquet({folder!r} + '/ops.parquet').groupby('layer')['duration_ns'].median()"
-        # Each is timed in a fresh Python, since the memory that one side frees slows the other down.
+        # Each is timed in a fresh Python, so that neither reuses memory that the other has freed.
         pair = paired([(_seconds_alone(ours), _seconds_alone(baseline)) for _ in range(7)])
         peak = peak_bytes(f"import npuprof; {ours}")
     return Row(
