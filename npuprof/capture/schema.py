@@ -102,6 +102,13 @@ COLUMNS: dict[str, dict[str, str]] = {
     },
 }
 TABLES = tuple(COLUMNS)
+# Extra columns that only some sources add, and that analysis reads where they are present.
+_EXTRA_NUMBERS = {
+    "runs": ("profiled_ns", "mean_of"),
+    "traffic": ("read_beats", "write_beats"),
+    "memories": ("counted_bytes", "expected_bytes"),
+}
+_EXTRA_TEXTS = {"traffic": ("phase", "region"), "tensors": ("region",)}
 # What an op's row may say of its whole run, and the column of `runs` that it fills.
 RUN_COLUMNS = {f"run_{name}": name for name in COLUMNS["runs"] if name != "run_id"}
 # The columns of a table that holds both ops and runs, as an export and a user's own records do.
@@ -150,6 +157,7 @@ def conform(table: str, given: pd.DataFrame | Mapping[str, Any] | None) -> pd.Da
     frame = given if isinstance(given, pd.DataFrame) else pd.DataFrame(given, copy=False)
     if not frame.columns.is_unique:
         raise InputError(f"{table} has two columns named {frame.columns[frame.columns.duplicated()][0]!r}.")
+    _check_extras(table, frame)
     types, rows = COLUMNS[table], len(frame)
     named = [(name, frame[name]) for name in types if name in frame]
     checked = in_parallel(lambda one: _typed(one[1], types[one[0]], f"{table}.{one[0]}"), named, rows)
@@ -164,6 +172,16 @@ def conform(table: str, given: pd.DataFrame | Mapping[str, Any] | None) -> pd.Da
 @cache
 def _empty_table(table: str) -> pd.DataFrame:
     return conform(table, {})
+
+
+def _check_extras(table: str, frame: pd.DataFrame) -> None:
+    for name in (name for name in _EXTRA_NUMBERS.get(table, ()) if name in frame):
+        if has_data(frame[name]) and frame[name].dtype.kind not in "iuf":
+            raise InputError(f"{table}.{name} must hold numbers.")
+        _typed(frame[name], FLOAT, f"{table}.{name}")
+    for name in (name for name in _EXTRA_TEXTS.get(table, ()) if name in frame):
+        if pd.api.types.infer_dtype(frame[name].dropna().astype(object)) not in ("string", "empty"):
+            raise InputError(f"{table}.{name} must hold text.")
 
 
 def _typed(column: pd.Series, dtype: str, label: str) -> Any:

@@ -144,3 +144,16 @@ def test_tensors_with_no_names_are_not_listed_by_name():
     tensors = {"memory": ["SRAM", "SRAM"], "size_bytes": [100, 200]}
     summary = repr(profile_of({"name": ["a"], "cycles": [9]}, tensors=tensors, memories={"memory": ["SRAM"]}))
     assert "SRAM 300 B" in summary and "<NA>" not in summary
+
+
+@pytest.mark.parametrize(
+    ("tables", "problem"),
+    [
+        ({"runs": {"cycles": [5], "profiled_ns": [[1, 2]]}}, "runs.profiled_ns must hold numbers"),
+        ({"runs": {"cycles": [5], "profiled_ns": [-1]}}, "cannot be negative"),
+        ({"tensors": {"name": ["t"], "region": [[1]]}}, "tensors.region must hold text"),
+    ],
+)
+def test_an_extra_column_that_analysis_reads_must_have_its_type(tables, problem):
+    with pytest.raises(npuprof.NpuprofError, match=problem):
+        profile_of({"name": ["a"], "cycles": [5]}, **tables)
