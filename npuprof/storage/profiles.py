@@ -158,7 +158,7 @@ def open_capture(folder: Path) -> Capture:
     tables = {}
     for name in schema.TABLES:
         if name in STREAMED and not manifest.finished:
-            tables[name] = from_arrow(_concat([_read_table(part) for part in _part_paths(folder, name)]))
+            tables[name] = _read_parts(folder, name)
         elif rows := manifest.rows.get(name):
             tables[name] = _checked(read_parquet, folder / f"{name}.parquet")
             if len(tables[name]) != rows:
@@ -203,6 +203,14 @@ def _part_paths(folder: Path, table: str) -> list[Path]:
     if not written:
         raise _damaged(folder, "it holds no finished run")
     return [folder / PARTS / f"{number:08d}.{table}.parquet" for number in range(len(written))]
+
+
+def _read_parts(folder: Path, table: str) -> pd.DataFrame:
+    parts = [_read_table(part) for part in _part_paths(folder, table)]
+    try:
+        return from_arrow(_concat(parts))
+    except (ValueError, LookupError, pa.ArrowException) as error:
+        raise _damaged(folder, f"the parts of {table} do not fit together ({error})") from error
 
 
 def _concat(tables: Sequence[pa.Table]) -> pa.Table:
