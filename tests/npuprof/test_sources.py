@@ -58,7 +58,7 @@ def test_utf_16_gives_the_same_profile(stack):
     [
         ("model.onnx", POINTER, "git lfs pull"),
         ("trace.json", b"<!DOCTYPE html><html>", "download the raw file"),
-        ("run.log.gz", gzip.compress(RECORDS), "Unpack it"),
+        ("run.log.gz", gzip.compress(RECORDS, mtime=0), "Unpack it"),
         ("layers.xlsx", b"PK\x03\x04", "Save its sheet as CSV"),
         ("model.pth", b"PK\x03\x04", "Export the model"),
         ("qnn-profiling-data_0.log", bytes(range(251)), "qnn-profile-viewer"),
