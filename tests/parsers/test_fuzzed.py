@@ -157,3 +157,17 @@ def test_tensors_with_no_names_are_not_listed_by_name():
 def test_an_extra_column_that_analysis_reads_must_have_its_type(tables, problem):
     with pytest.raises(npuprof.NpuprofError, match=problem):
         profile_of({"name": ["a"], "cycles": [5]}, **tables)
+
+
+def test_an_unfinished_profile_whose_parts_clash_is_called_damaged():
+    folder = profile_of({"name": ["a"], "cycles": [5]}).save("p")
+    manifest = folder / "manifest.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"finished": False}))
+    (folder / "parts").mkdir()
+    for number, cycles in enumerate((5, "five")):
+        for table in ("ops", "runs"):
+            part = pd.DataFrame({"run_id": [number], "name": ["a"], "cycles": [cycles]})
+            part.to_parquet(folder / "parts" / f"{number:08d}.{table}.parquet")
+
+    with pytest.raises(npuprof.NpuprofError, match="do not fit together"):
+        npuprof.load(folder)
