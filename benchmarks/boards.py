@@ -1,7 +1,6 @@
 """A capture over ssh against the same capture here. The board is this machine, behind OpenSSH on loopback."""
 
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -9,7 +8,7 @@ from pathlib import Path
 from unittest import mock
 
 import npuprof
-from benchmarks.harness import Pair, Row, side_by_side
+from benchmarks.harness import Row, paired, side_by_side
 from benchmarks.onnxruntime_latency import write_model
 from tests.collectors.boards import bare_environment, ssh_server, why_no_sshd
 
@@ -40,8 +39,7 @@ def measure() -> list[Row]:
         with ssh_server(folder, {"HOME": folder}), mock.patch.dict(os.environ, variables):
             pairs = [(latency_s("there", "--on", BOARD), latency_s("here")) for _ in range(1 + PAIRS)][1:]
             wall = side_by_side(lambda: capture("there", "--on", BOARD), lambda: capture("here"))
-    there_s, here_s = (statistics.median(side) for side in zip(*pairs, strict=True))
-    latency = Pair(there_s, here_s, statistics.median(there / here for there, here in pairs))
+    latency = paired(pairs)
     extra_s = wall.ours_s - wall.baseline_s
     return [
         Row(

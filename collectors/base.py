@@ -78,6 +78,14 @@ class Collector:
     on_board: OnBoard | None = None
 
 
+def head_of(model: Path) -> bytes:
+    """A model's first 64 KiB, by which a collector recognises it. A folder has none."""
+    if model.is_dir():
+        return b""
+    with model.open("rb") as file:
+        return file.read(64 * 1024)
+
+
 def require(module: str, what: str, extra: str) -> None:
     """Fail plainly if a runtime is not installed, without importing it."""
     if find_spec(module) is None:

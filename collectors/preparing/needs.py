@@ -3,14 +3,13 @@
 from enum import IntEnum
 from pathlib import Path
 
-from npuprof.collectors.base import Collector
+from npuprof.collectors.base import Collector, head_of
 from npuprof.errors import InputError
 from npuprof.parsers.models import model_format_of, read_graph
 
 # These compilers recognise no file, since only a target chooses them. Both quantise a float model by themselves.
 _ONNX_COMPILERS = ("qualcomm", "rknn")
 _INT8_TFLITE_COMPILERS = ("vela",)
-_HEAD_BYTES = 64 * 1024
 _QUANTISED_TYPES = ("int8", "uint8", "int16")
 
 
@@ -34,7 +33,7 @@ def work_needed(collector: Collector, model: Path, *, always_quantise: bool) -> 
     needs_int8_tflite = collector.name in _INT8_TFLITE_COMPILERS
     if needs_int8_tflite and kind == "onnx":
         return Work.CONVERT
-    if not collector.recognises(model, _head(model)):
+    if not collector.recognises(model, head_of(model)):
         return None
     if kind == "tflite" and (needs_int8_tflite or always_quantise) and is_float_tflite(model):
         return Work.QUANTISE
@@ -56,10 +55,3 @@ def is_float_tflite(model: Path) -> bool:
         return False
     outputs = {graph.tensor(name).element_type for node in graph.nodes for name in node.outputs}
     return not outputs.isdisjoint(("float32", "float16")) and outputs.isdisjoint(_QUANTISED_TYPES)
-
-
-def _head(model: Path) -> bytes:
-    if model.is_dir():
-        return b""
-    with model.open("rb") as file:
-        return file.read(_HEAD_BYTES)

@@ -70,8 +70,6 @@ class Sample:
         """The leading runs in which every layer appears: usually just the first."""
         if not self.op_count:
             return slice(0)
-        if self._ops_per_run:
-            return slice(self._ops_per_run)
         last_new_layer = (self.layer == self.layer_count - 1).argmax()
         return slice(self._block_ends[np.searchsorted(self._block_ends, last_new_layer, side="right")])
 

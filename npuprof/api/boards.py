@@ -7,6 +7,7 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from npuprof.api.runtimes import module_of, other_runtimes
 from npuprof.collectors import collectors
 from npuprof.collectors.base import Collector, Health
 from npuprof.collectors.host.sensors import Sensors
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
     from npuprof.collectors.remote.board import Board
     from npuprof.collectors.remote.commands import EndedOnBoard
 
-_HEAD_BYTES = 64 * 1024
 _NO_STACK = (
     "On a board, a program is profiled from its NPU's log, and this board shows no NPU that writes one. "
     f"If it has one, give --runtime {' or '.join(STACKS)}. For ONNX Runtime or OpenVINO, give the model's file."
@@ -48,13 +48,9 @@ class BoardRequest:
             (collector, build_settings(collector.settings, settings, collector.name))
         ]
         if model and model.is_file() and collector.on_board.module:
-            with model.open("rb") as file:
-                head = file.read(_HEAD_BYTES)
-            for other in collectors().values():
-                serves_target = stated.base is None or stated.base in other.other_targets
-                if other is not collector and _module_of(other) and serves_target and other.recognises(model, head):
-                    with suppress(InputError):  # it lacks a setting that was given
-                        self._choices.append((other, build_settings(other.settings, settings, other.name)))
+            for other in other_runtimes(collector, model, stated):
+                with suppress(InputError):  # it lacks a setting that was given
+                    self._choices.append((other, build_settings(other.settings, settings, other.name)))
 
     @contextmanager
     def connected(self, workspace: Workspace) -> Iterator[tuple["Board", Collector, Any]]:
@@ -66,9 +62,9 @@ class BoardRequest:
 
     def _choose(self, board: "Board") -> tuple[Collector, Any]:
         first, settings = self._choices[0]
-        if not _module_of(first):
+        if not module_of(first):
             return first, settings
-        wanted = [_module_of(collector) for collector, _ in self._choices]
+        wanted = [module_of(collector) for collector, _ in self._choices]
         version, present = board.survey_python(getattr(settings, "python", None), wanted)
         if not present:
             raise CollectError(
@@ -162,7 +158,3 @@ def _health_of_programs(board: "Board") -> Health:
     return Health(
         bool(stack), f"`-- COMMAND` reads the log of {stack.name}, and needs no Python." if stack else _NO_STACK
     )
-
-
-def _module_of(collector: Collector) -> str:
-    return (collector.on_board and collector.on_board.module) or ""

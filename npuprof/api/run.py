@@ -11,7 +11,7 @@ from npuprof.api.boards import BoardRequest, with_sampled_clock
 from npuprof.api.graphs import ModelOfRun
 from npuprof.api.runtimes import installed_for
 from npuprof.collectors import collector_named, collectors
-from npuprof.collectors.base import Collector, Job
+from npuprof.collectors.base import Collector, Job, head_of
 from npuprof.collectors.host.transport import ThisMachine, Transport
 from npuprof.collectors.host.workspace import Workspace
 from npuprof.errors import CollectError, InputError
@@ -151,7 +151,7 @@ def choose_collector(model: Path, stated: Target, command: Sequence[str] = (), r
     """The one that `runtime` names, or else the target's own, or else the first that recognises the model."""
     own = with_base(stated).collector
     usual = None if runtime or command else collector_named(own)
-    if usual and not usual.recognises(model, _head(model)):
+    if usual and not usual.recognises(model, head_of(model)):
         # A chip can have both a compiler and a runtime. A file that only the runtime recognises goes to it.
         other = recognising_collector(model)
         if other and stated.base in other.other_targets:
@@ -173,7 +173,7 @@ def choose_collector(model: Path, stated: Target, command: Sequence[str] = (), r
         raise InputError("Give one model file. To profile a command, name a --target that wraps one.")
     if collector := recognising_collector(model):
         return collector
-    if origin := origin_of(_head(model), model.name, as_model=True):
+    if origin := origin_of(head_of(model), model.name, as_model=True):
         raise InputError(f"{model.name} {origin}")
     kinds = "\n".join(f"  {collector.description}" for collector in collectors().values())
     raise InputError(
@@ -184,15 +184,8 @@ def choose_collector(model: Path, stated: Target, command: Sequence[str] = (), r
 
 def recognising_collector(model: Path) -> Collector | None:
     """The collector that would take this file if the user named none."""
-    head = _head(model)
+    head = head_of(model)
     return next((collector for collector in collectors().values() if collector.recognises(model, head)), None)
-
-
-def _head(model: Path) -> bytes:
-    if model.is_dir():
-        return b""
-    with model.open("rb") as file:
-        return file.read(64 * 1024)
 
 
 def is_runnable(path: Path) -> bool:
@@ -209,8 +202,8 @@ def model_file(model: PathLike) -> Path:
         raise InputError(f"{path} is a folder; give the model's file.")
     if not (path.is_dir() or path.is_file()):
         raise InputError(f"{path} is a device or a pipe; give the model's file.")
-    if _head(path).startswith(LFS_POINTER):
-        raise InputError(f"{path.name} {origin_of(_head(path), path.name)}")
+    if head_of(path).startswith(LFS_POINTER):
+        raise InputError(f"{path.name} {origin_of(head_of(path), path.name)}")
     note_input(path)
     return path
 

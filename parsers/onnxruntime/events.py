@@ -1,6 +1,5 @@
 """The profile's events as columns. A file can hold a million, so each distinct one is described only once."""
 
-import codecs
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ import numpy as np
 
 from npuprof.errors import InputError
 from npuprof.parsers.base import SourceFile
-from npuprof.parsers.kit.json import read_json
+from npuprof.parsers.kit.json import is_json_list, read_json
 
 WHAT = "a whole profile from ONNX Runtime"
 REMEDY = "The file is complete only after end_profiling(), or once the session is destroyed."
@@ -113,7 +112,7 @@ def _detached(event: Event) -> Event:
 
 def _decoded_pieces(file: SourceFile) -> Iterator[list[Event]]:
     """ONNX Runtime starts a line for each event. A file that was laid out afresh is decoded in one piece."""
-    if not file.head.lstrip(codecs.BOM_UTF8 + b" \t\r\n").startswith(b"["):
+    if not is_json_list(file):
         yield read_json(file, _Wrapped, WHAT, REMEDY).trace_events
         return
     content: Any = file.content  # asking for bytes would hold a large file twice

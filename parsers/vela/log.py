@@ -76,7 +76,6 @@ class Log:
 
 def read_logs(text: str) -> list[Log]:
     """One log for each compile that the text holds, and at least one."""
-    text = text.replace("\N{NO-BREAK SPACE}", " ")  # from a copy of a web page
     endings = [match.start() for match in islice(re.finditer(_ENDING_LABELS[0], text), MAX_COMPILES + 1)]
     if len(endings) > MAX_COMPILES:
         raise InputError(f"The log holds over {MAX_COMPILES:,} compiles. Keep the part that is about your model.")
